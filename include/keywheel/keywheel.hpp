@@ -1,0 +1,12 @@
+#pragma once
+
+// Everything in the keywheel::keywheel target.
+
+#include <keywheel/cluster.hpp>
+#include <keywheel/error.hpp>
+#include <keywheel/limits.hpp>
+#include <keywheel/placement.hpp>
+#include <keywheel/plan.hpp>
+#include <keywheel/ring_file.hpp>
+#include <keywheel/stats.hpp>
+#include <keywheel/version.hpp>

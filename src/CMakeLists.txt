@@ -1,0 +1,14 @@
+file(GLOB sources CONFIGURE_DEPENDS hash/*.cpp index/*.cpp schemes/*.cpp core/*.cpp formats/*.cpp)
+add_library(keywheel ${sources})
+add_library(keywheel::keywheel ALIAS keywheel)
+keywheel_target_defaults(keywheel)
+set_target_properties(keywheel PROPERTIES POSITION_INDEPENDENT_CODE ON)
+target_compile_options(keywheel PRIVATE -fno-semantic-interposition)
+target_include_directories(keywheel
+  PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
+  PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
+target_include_directories(keywheel SYSTEM PRIVATE ${XXHASH_INCLUDE_DIR})
+target_link_libraries(keywheel PRIVATE fmt::fmt hwy::hwy
+                      $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>)
+set_source_files_properties(core/version.cpp PROPERTIES
+                            COMPILE_DEFINITIONS KEYWHEEL_VERSION="${PROJECT_VERSION}")

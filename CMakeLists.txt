@@ -4,9 +4,11 @@ project(keywheel VERSION ${keywheel_version} LANGUAGES CXX
         DESCRIPTION "Consistent hashing: who owns a key, and what a change would move")
 
 option(KEYWHEEL_CLI "Build the keywheel command" ${PROJECT_IS_TOP_LEVEL})
+option(KEYWHEEL_INSTALL "Install keywheel with the project" ${PROJECT_IS_TOP_LEVEL})
 option(KEYWHEEL_TESTS "Build the tests" OFF)
 option(KEYWHEEL_BENCH "Build the benchmarks" OFF)
 option(KEYWHEEL_WERROR "Treat warnings as errors" OFF)
+option(KEYWHEEL_CCACHE "Compile through ccache, if it is installed" OFF)
 
 if(PROJECT_IS_TOP_LEVEL)
   if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
@@ -14,6 +16,16 @@ if(PROJECT_IS_TOP_LEVEL)
   endif()
   set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 endif()
+
+if(KEYWHEEL_CCACHE)
+  find_program(CCACHE_PROGRAM ccache)
+  if(CCACHE_PROGRAM)
+    # Without these two, ccache passes over every file that uses a precompiled header.
+    set(CMAKE_CXX_COMPILER_LAUNCHER env CCACHE_SLOPPINESS=pch_defines,time_macros ${CCACHE_PROGRAM})
+  endif()
+endif()
+
+include(cmake/Export.cmake)
 
 # The settings that every target of this project is compiled with.
 function(keywheel_target_defaults target)

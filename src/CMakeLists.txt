@@ -1,6 +1,5 @@
 file(GLOB sources CONFIGURE_DEPENDS hash/*.cpp index/*.cpp schemes/*.cpp core/*.cpp formats/*.cpp)
 add_library(keywheel ${sources})
-add_library(keywheel::keywheel ALIAS keywheel)
 keywheel_target_defaults(keywheel)
 set_target_properties(keywheel PROPERTIES POSITION_INDEPENDENT_CODE ON)
 target_compile_options(keywheel PRIVATE -fno-semantic-interposition)
@@ -12,3 +11,4 @@ target_link_libraries(keywheel PRIVATE fmt::fmt hwy::hwy
                       $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>)
 set_source_files_properties(core/version.cpp PROPERTIES
                             COMPILE_DEFINITIONS KEYWHEEL_VERSION="${PROJECT_VERSION}")
+keywheel_export(keywheel PACKAGES "fmt 9" "hwy 1.0" MODULES fmt libhwy)

@@ -1,0 +1,58 @@
+# Short names for the usual jobs; docs/building.md lists them. CMake does the work.
+
+PREFIX ?= /usr/local
+WERROR ?= OFF
+PYTEST := build/venv/bin/pytest
+
+# $(call build,OPTIONS) builds in build/. Parts that OPTIONS does not ask for are switched off, so
+# that a target never needs another target's packages.
+define build
+	@cmake --preset default --log-level=WARNING -DKEYWHEEL_WERROR=$(WERROR) \
+	  -DKEYWHEEL_TESTS=OFF -DKEYWHEEL_BENCH=OFF $(1) >/dev/null
+	@cmake --build build
+endef
+
+.PHONY: all demo test test-asan test-tsan bench lint format install clean
+.NOTPARALLEL:
+
+all:
+	$(call build)
+
+demo:
+	@scripts/setup build
+	$(call build)
+	build/bin/keywheel plan examples/before.json examples/after.json
+
+test:
+	@scripts/setup build test
+	$(call build,-DKEYWHEEL_TESTS=ON)
+	ctest --preset default
+	KEYWHEEL_BIN=$(CURDIR)/build/bin/keywheel $(PYTEST)
+
+# The install tests link without a sanitizer's runtime, so they run only in `make test`.
+test-asan test-tsan: test-%:
+	@scripts/setup build test
+	@cmake --preset $* --log-level=WARNING -DKEYWHEEL_WERROR=$(WERROR) >/dev/null
+	@cmake --build --preset $*
+	ctest --preset $*
+	KEYWHEEL_BIN=$(CURDIR)/build/$*/bin/keywheel $(PYTEST) -m 'not unsanitized'
+
+bench:
+	@scripts/setup build bench
+	$(call build,-DKEYWHEEL_BENCH=ON)
+	bench/run $(ARGS)
+
+# clang-tidy reads the tests and benchmarks too, so it needs their headers.
+lint:
+	@scripts/setup build test bench lint
+	@scripts/lint
+
+format:
+	@scripts/setup lint
+	@scripts/lint fix
+
+install: all
+	cmake --install build --prefix $(PREFIX)
+
+clean:
+	rm -rf build

@@ -1,0 +1,60 @@
+#include <keywheel/placement.hpp>
+
+#include <array>
+#include <utility>
+
+#include "core/checked.hpp"
+#include "schemes/layout.hpp"
+
+namespace keywheel {
+
+struct detail::PlacementState {
+  explicit PlacementState(Cluster given)
+      : cluster(normalized(std::move(given))), fingerprint(fingerprint_of(cluster)) {
+    const Scheme& scheme = scheme_named(cluster.scheme);
+    const KeyHash key_hash = scheme.key_hash(cluster);
+    Roster roster = roster_of(cluster);
+    layout = roster.members().empty() ? empty_layout(key_hash, roster)
+                                      : scheme.build(cluster, key_hash, std::move(roster));
+  }
+
+  Cluster cluster;
+  std::string fingerprint;
+  std::unique_ptr<const Layout> layout;
+};
+
+Placement::Placement(Cluster cluster)
+    : state_(std::make_shared<const detail::PlacementState>(std::move(cluster))),
+      layout_(state_->layout.get()),
+      locate_(layout_->locator()) {}
+
+std::uint64_t Placement::hash(std::string_view key) const noexcept {
+  return layout_->key_hash()(key);
+}
+
+NodeId Placement::locate_hash(std::uint64_t hash) const noexcept { return layout_->owner(hash); }
+
+void Placement::locate_many(std::span<const std::string_view> keys,
+                            std::span<NodeId> owners) const noexcept {
+  std::array<std::uint64_t, detail::batch_size> hashes;
+  detail::for_each_batch(keys.first(std::min(keys.size(), owners.size())),
+                         [&](std::span<const std::string_view> batch, std::size_t offset) {
+                           layout_->key_hash().many(batch, hashes.data());
+                           layout_->owners(batch, hashes.data(), &owners[offset]);
+                         });
+}
+
+std::size_t Placement::replicas(std::string_view key, std::span<NodeId> out) const noexcept {
+  return layout_->replicas(layout_->probe(key), out);
+}
+
+std::size_t Placement::replicas_hash(std::uint64_t hash, std::span<NodeId> out) const noexcept {
+  return layout_->replicas({.hash = hash}, out);
+}
+
+const Cluster& Placement::cluster() const noexcept { return state_->cluster; }
+const std::string& Placement::fingerprint() const noexcept { return state_->fingerprint; }
+std::size_t Placement::point_count() const noexcept { return layout_->point_count(); }
+std::size_t Placement::memory_bytes() const noexcept { return layout_->memory_bytes(); }
+
+}  // namespace keywheel

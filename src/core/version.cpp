@@ -1,0 +1,7 @@
+#include <keywheel/version.hpp>
+
+namespace keywheel {
+
+std::string_view version() noexcept { return KEYWHEEL_VERSION; }
+
+}  // namespace keywheel

@@ -1,0 +1,52 @@
+#include "hash/key_hash.hpp"
+
+#include <array>
+
+#include "hash/batch.hpp"
+#include "hash/md5.hpp"
+#include "hash/murmur3.hpp"
+#include "hash/xxh3.hpp"
+
+namespace keywheel::detail {
+namespace {
+
+std::uint32_t fnv1a_mix(std::string_view key) noexcept {
+  std::uint32_t hash = 0x811C9DC5;
+  for (const char byte : key) hash = (hash ^ static_cast<unsigned char>(byte)) * 0x01000193U;
+  return fmix32(hash);
+}
+
+}  // namespace
+
+constinit const HashFunction xxh3_hash{
+    UINT64_MAX, [](std::string_view key) noexcept { return xxh3(key); }, xxh3_many};
+constinit const HashFunction md5_hash{UINT32_MAX, hash_function<md5_first_word>().one,
+                                      md5_first_word_many};
+constinit const HashFunction murmur3_hash = hash_function<murmur3>();
+constinit const HashFunction fnv1a_mix_hash = hash_function<fnv1a_mix>();
+
+KeyHash::KeyHash(const HashFunction& function, std::string_view tag) noexcept
+    : function_(&function),
+      tagged_(!tag.empty()),
+      open_(tagged_ ? tag.front() : '\0'),
+      close_(tagged_ ? tag.back() : '\0') {}
+
+std::string_view KeyHash::tagged_part(std::string_view key) const noexcept {
+  const std::size_t open = key.find(open_);
+  if (open == std::string_view::npos) return key;
+  const std::size_t close = key.find(close_, open + 1);
+  if (close == std::string_view::npos || close == open + 1) return key;
+  return {key.data() + open + 1, close - open - 1};
+}
+
+void KeyHash::many(std::span<const std::string_view> keys, std::uint64_t* hashes) const noexcept {
+  if (!tagged_) {
+    function_->many(keys, hashes);
+    return;
+  }
+  std::array<std::string_view, batch_size> parts;
+  for (std::size_t i = 0; i < keys.size(); ++i) parts[i] = tagged_part(keys[i]);
+  function_->many({parts.data(), keys.size()}, hashes);
+}
+
+}  // namespace keywheel::detail

@@ -1,0 +1,261 @@
+// XXH3 over a batch of keys. XXH3 runs different code for each class of key length, and on mixed
+// keys most of its time goes to mispredicting which. So a group of keys is classed first, by vector
+// comparisons. A group of one class is hashed across vector lanes, and any other one class at a
+// time.
+
+#include "hash/kernel.hpp"
+
+#include <array>
+#include <bit>
+
+#include "hash/bytes.hpp"
+#include "hash/xxh3.hpp"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "hash/xxh3_kernel.cpp"
+#include <hwy/foreach_target.h>
+#include <hwy/highway.h>
+
+HWY_BEFORE_NAMESPACE();
+namespace keywheel::detail::HWY_NAMESPACE {
+namespace {
+
+#if HWY_TARGET == HWY_SCALAR || HWY_TARGET == HWY_EMU128
+
+void xxh3_batch(std::span<const std::string_view> keys, std::uint64_t* hashes) {
+  for (std::size_t i = 0; i < keys.size(); ++i) hashes[i] = xxh3(keys[i]);
+}
+
+#else
+
+namespace hn = hwy::HWY_NAMESPACE;
+using Words = hn::ScalableTag<std::uint64_t>;
+using Vector = hn::Vec<Words>;
+constexpr Words words;
+constexpr std::size_t lanes = hn::MaxLanes(words);
+
+HWY_INLINE Vector all(std::uint64_t value) { return hn::Set(words, value); }
+
+HWY_INLINE std::uint64_t secret(std::size_t offset) {
+  return load<std::uint64_t>(reinterpret_cast<const char*>(XXH3_kSecret) + offset);
+}
+
+HWY_INLINE Vector multiply_low_halves(Vector a, Vector b) {
+  const hn::Repartition<std::uint32_t, Words> halves;
+  return hn::MulEven(hn::BitCast(halves, a), hn::BitCast(halves, b));
+}
+
+/// The two halves of the 128-bit product, xored.
+HWY_INLINE Vector multiply_fold(Vector a, Vector b) {
+  const Vector low_half = all(0xFFFFFFFF);
+  const Vector a_high = hn::ShiftRight<32>(a);
+  const Vector b_high = hn::ShiftRight<32>(b);
+  const Vector low = multiply_low_halves(a, b);
+  const Vector first = multiply_low_halves(a_high, b) + hn::ShiftRight<32>(low);
+  const Vector second = multiply_low_halves(a, b_high) + (first & low_half);
+  const Vector high =
+      multiply_low_halves(a_high, b_high) + hn::ShiftRight<32>(first) + hn::ShiftRight<32>(second);
+  return high ^ hn::ShiftLeft<32>(second) ^ (low & low_half);
+}
+
+HWY_INLINE Vector avalanche(Vector hash) {
+  hash = (hash ^ hn::ShiftRight<37>(hash)) * all(0x165667919E3779F9);
+  return hash ^ hn::ShiftRight<32>(hash);
+}
+
+HWY_INLINE Vector swap_bytes(Vector value) {
+  const hn::Repartition<std::uint8_t, Words> bytes;
+  alignas(16) static constexpr std::array<std::uint8_t, 16> order{7,  6,  5,  4,  3,  2,  1, 0,
+                                                                  15, 14, 13, 12, 11, 10, 9, 8};
+  return hn::BitCast(
+      words, hn::TableLookupBytes(hn::BitCast(bytes, value), hn::LoadDup128(bytes, order.data())));
+}
+
+template <class Tag>
+HWY_INLINE hn::Vec<Tag> load_words(Tag tag, const void* from) {
+  const hn::Repartition<std::uint8_t, Tag> bytes;
+  return hn::BitCast(tag, hn::LoadU(bytes, static_cast<const std::uint8_t*>(from)));
+}
+
+HWY_INLINE Vector sizes_of(const std::string_view* keys) {
+  // A string_view is two words, and standard libraries differ on which is the size.
+  static_assert(sizeof(std::string_view) == 16);
+  const std::string_view probe("?", 1);
+  const bool size_first = load<std::uint64_t>(reinterpret_cast<const char*>(&probe)) == 1;
+  const Vector front = load_words(words, keys);
+  const Vector back = load_words(words, keys + lanes / 2);
+  return size_first ? hn::ConcatEven(words, back, front) : hn::ConcatOdd(words, back, front);
+}
+
+constexpr hn::Full128<std::uint64_t> two_words;
+
+/// The 16 bytes that XXH3 multiplies together, `offset` in from one end of a key.
+template <bool FromEnd>
+struct Piece {
+  std::size_t offset;
+  HWY_INLINE auto operator()(const std::string_view& key) const {
+    return load_words(two_words, key.data() + (FromEnd ? key.size() - 16 - offset : offset));
+  }
+};
+
+/// A key of 8 to 16 bytes as one piece: its first word and its last.
+struct BothEnds {
+  HWY_INLINE auto operator()(const std::string_view& key) const {
+    const hn::Full64<std::uint64_t> one;
+    return hn::Combine(two_words, load_words(one, key.data() + key.size() - 8),
+                       load_words(one, key.data()));
+  }
+};
+
+/// The pieces of keys[0], keys[2] and so on, side by side. Gather instructions are slower.
+template <class Tag, class Read>
+HWY_INLINE hn::Vec<Tag> every_other(Tag tag, const std::string_view* keys, Read read) {
+  if constexpr (hn::MaxLanes(Tag()) == 2) {
+    return read(*keys);
+  } else {
+    const hn::Half<Tag> half;
+    return hn::Combine(tag, every_other(half, keys + hn::MaxLanes(half), read),
+                       every_other(half, keys, read));
+  }
+}
+
+struct WordPair {
+  Vector low;
+  Vector high;
+};
+
+/// One key's piece a lane, xored with two words.
+template <class Read>
+HWY_INLINE WordPair read_pieces(const std::string_view* keys, Read read, std::uint64_t low_mask,
+                                std::uint64_t high_mask) {
+  const Vector even = every_other(words, keys, read);
+  const Vector odd = every_other(words, keys + 1, read);
+  return {hn::InterleaveLower(words, even, odd) ^ all(low_mask),
+          hn::InterleaveUpper(words, even, odd) ^ all(high_mask)};
+}
+
+template <class Read>
+HWY_INLINE Vector mix_piece(const std::string_view* keys, Read read, std::size_t secret_offset) {
+  const WordPair piece = read_pieces(keys, read, secret(secret_offset), secret(secret_offset + 8));
+  return multiply_fold(piece.low, piece.high);
+}
+
+/// Hashes one key a lane, all in the class of lengths that ends at `Longest`, from 16 to 128.
+template <std::size_t Longest>
+HWY_INLINE Vector hash_lanes(const std::string_view* keys) {
+  if constexpr (Longest == 16) {
+    const WordPair ends =
+        read_pieces(keys, BothEnds{}, secret(24) ^ secret(32), secret(40) ^ secret(48));
+    return avalanche(sizes_of(keys) + swap_bytes(ends.low) + ends.high +
+                     multiply_fold(ends.low, ends.high));
+  } else {
+    Vector sum = sizes_of(keys) * all(XXH_PRIME64_1);
+    for (std::size_t i = 0; i < Longest / 32; ++i) {
+      sum += mix_piece(keys, Piece<false>{16 * i}, 32 * i);
+      sum += mix_piece(keys, Piece<true>{16 * i}, 32 * i + 16);
+    }
+    return avalanche(sum);
+  }
+}
+
+/// One key for each bit of a word.
+constexpr std::size_t group_size = 64;
+constexpr std::uint64_t whole_group = ~std::uint64_t{0};
+
+/// Hashes the keys whose bits are set in `members`, all of `Shortest` to `Longest` bytes. Each
+/// class has a function of its own, since one function for all of them runs out of registers.
+template <std::size_t Shortest, std::size_t Longest>
+HWY_NOINLINE HWY_FLATTEN void hash_members(const std::string_view* keys, std::uint64_t members,
+                                           std::uint64_t* hashes) {
+  if constexpr (Longest >= 16 && Longest <= 128) {
+    if (members == whole_group) {
+      for (std::size_t i = 0; i < group_size; i += lanes) {
+        hn::StoreU(hash_lanes<Longest>(keys + i), words, hashes + i);
+      }
+      return;
+    }
+  }
+  for (; members != 0; members &= members - 1) {
+    const std::size_t i = std::countr_zero(members);
+    const std::string_view key = keys[i];
+    // Knowing the class, the compiler drops every branch on the length.
+    if (key.size() < Shortest || key.size() > Longest) __builtin_unreachable();
+    hashes[i] = xxh3(key);
+  }
+}
+
+class Group {
+ public:
+  HWY_INLINE Group(const std::string_view* keys, std::uint64_t* hashes)
+      : keys_(keys), hashes_(hashes) {
+    const hn::Repartition<std::int32_t, Words> halves;
+    const hn::Rebind<std::uint8_t, decltype(halves)> narrow;
+    for (std::size_t i = 0; i < group_size; i += 2 * lanes) {
+      const auto first = hn::BitCast(halves, sizes_of(keys + i));
+      const auto second = hn::BitCast(halves, sizes_of(keys + i + lanes));
+      const auto under_4_gb = hn::ConcatOdd(halves, second, first) == hn::Zero(halves);
+      const auto sizes = hn::IfThenElseZero(under_4_gb, hn::ConcatEven(halves, second, first));
+      hn::StoreU(hn::DemoteTo(narrow, sizes), narrow, &sizes_[i]);
+    }
+  }
+
+  /// Hashes the keys of `Shortest` to `Longest` bytes. Returns whether the group is done.
+  template <std::size_t Shortest, std::size_t Longest>
+  HWY_INLINE bool hash_class() {
+    const std::uint64_t members = between(Shortest, Longest);
+    if (members != 0) hash_members<Shortest, Longest>(keys_, members, hashes_);
+    left_ &= ~members;
+    return left_ == 0;
+  }
+
+  HWY_INLINE void hash_rest() { hash_members<0, SIZE_MAX>(keys_, left_, hashes_); }
+
+ private:
+  [[nodiscard]] HWY_INLINE std::uint64_t between(std::uint8_t shortest,
+                                                 std::uint8_t longest) const {
+    const hn::ScalableTag<std::uint8_t> bytes;
+    std::uint64_t members = 0;
+    for (std::size_t i = 0; i < group_size; i += hn::Lanes(bytes)) {
+      const auto sizes = hn::LoadU(bytes, &sizes_[i]);
+      const auto clamped = hn::Clamp(sizes, hn::Set(bytes, shortest), hn::Set(bytes, longest));
+      std::uint64_t bits = 0;
+      hn::StoreMaskBits(bytes, sizes == clamped, reinterpret_cast<std::uint8_t*>(&bits));
+      members |= bits << i;
+    }
+    return members;
+  }
+
+  const std::string_view* keys_;
+  std::uint64_t* hashes_;
+  /// 0 or 255 for a longer key.
+  std::array<std::uint8_t, group_size> sizes_;
+  std::uint64_t left_ = whole_group;
+};
+
+void xxh3_batch(std::span<const std::string_view> keys, std::uint64_t* hashes) {
+  std::size_t i = 0;
+  for (; i + group_size <= keys.size(); i += group_size) {
+    Group group(&keys[i], hashes + i);
+    const bool done = group.hash_class<9, 16>() || group.hash_class<17, 32>() ||
+                      group.hash_class<33, 64>() || group.hash_class<4, 8>() ||
+                      group.hash_class<65, 96>() || group.hash_class<97, 128>();
+    if (!done) group.hash_rest();
+  }
+  for (; i < keys.size(); ++i) hashes[i] = xxh3(keys[i]);
+}
+
+#endif
+
+}  // namespace
+}  // namespace keywheel::detail::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace keywheel::detail {
+
+void xxh3_many(std::span<const std::string_view> keys, std::uint64_t* hashes) noexcept {
+  KEYWHEEL_DISPATCH(xxh3_batch)(keys, hashes);
+}
+
+}  // namespace keywheel::detail
+#endif

@@ -1,0 +1,107 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string_view>
+#include <utility>
+
+#include <keywheel/cluster.hpp>
+
+#include "hash/batch.hpp"
+#include "hash/key_hash.hpp"
+#include "hash/xxh3.hpp"
+#include "index/candidates.hpp"
+#include "index/replicas.hpp"
+#include "index/roster.hpp"
+
+namespace keywheel::detail {
+
+/// A key and its hash. The key is missing when the caller gave only a hash.
+struct Probe {
+  std::uint64_t hash = 0;
+  std::optional<std::string_view> key{};
+};
+
+/// What a scheme builds from a cluster: a key hash, and for each hash an order of candidates.
+/// It never changes, and no call allocates. Schemes derive from LayoutOf.
+class Layout {
+ public:
+  using Locate = NodeId (*)(const Layout&, std::string_view) noexcept;
+
+  Layout(KeyHash key_hash, Roster roster) : key_hash_(key_hash), roster_(std::move(roster)) {}
+  Layout(const Layout&) = delete;
+  Layout& operator=(const Layout&) = delete;
+  virtual ~Layout() = default;
+
+  [[nodiscard]] const KeyHash& key_hash() const noexcept { return key_hash_; }
+  [[nodiscard]] const Roster& roster() const noexcept { return roster_; }
+  [[nodiscard]] Probe probe(std::string_view key) const noexcept { return {key_hash_(key), key}; }
+
+  /// The first candidate. Any 64-bit value is allowed as a hash.
+  [[nodiscard]] virtual NodeId owner(std::uint64_t hash) const noexcept = 0;
+  /// Offers the candidates in order, until the filter has had enough or all have been offered.
+  virtual void walk(const Probe& probe, CandidateFilter& filter) const noexcept = 0;
+
+  /// The function behind Placement::locate, with as much as possible inlined into it.
+  [[nodiscard]] virtual Locate locator() const noexcept = 0;
+  /// The owners of at most batch_size keys, whose hashes are given.
+  virtual void owners(std::span<const std::string_view> keys, const std::uint64_t* hashes,
+                      NodeId* out) const noexcept = 0;
+  virtual std::size_t replicas(const Probe& probe, std::span<NodeId> out) const noexcept {
+    return pick_replicas(roster_, out, [&](CandidateFilter& filter) { walk(probe, filter); });
+  }
+
+  /// Where hashes from 0 to some last one fall into cells that can be listed: that last hash.
+  /// Two layouts with the same key hash and last hash can be compared exactly.
+  [[nodiscard]] virtual std::optional<std::uint64_t> last_hash() const noexcept { return {}; }
+  /// The last hash in the same cell as `hash`, without wrapping. Requires last_hash().
+  [[nodiscard]] virtual std::uint64_t cell_end(std::uint64_t hash) const noexcept { return hash; }
+  /// About how many nodes it takes to visit to find all copies of a key.
+  [[nodiscard]] virtual std::size_t lookup_steps() const noexcept { return 1; }
+
+  [[nodiscard]] virtual std::size_t point_count() const noexcept { return 0; }
+  [[nodiscard]] virtual std::size_t memory_bytes() const noexcept { return 0; }
+
+ private:
+  KeyHash key_hash_;
+  Roster roster_;
+};
+
+/// Builds the hot loops around the `owner` of a final class, so that it is inlined into them.
+template <class Final>
+class LayoutOf : public Layout {
+ public:
+  [[nodiscard]] Locate locator() const noexcept override {
+    return key_hash() == KeyHash(xxh3_hash) ? locate_xxh3 : locate_any;
+  }
+
+  void owners(std::span<const std::string_view> keys, const std::uint64_t* __restrict hashes,
+              NodeId* __restrict out) const noexcept override {
+    for (std::size_t i = 0; i < keys.size(); ++i) out[i] = owner_in(*this, hashes[i]);
+  }
+
+ private:
+  friend Final;
+  LayoutOf(KeyHash key_hash, Roster roster) : Layout(key_hash, std::move(roster)) {}
+
+  static NodeId owner_in(const Layout& layout, std::uint64_t hash) noexcept {
+    return static_cast<const Final&>(layout).Final::owner(hash);
+  }
+  [[gnu::noinline]] static NodeId locate_any(const Layout& layout, std::string_view key) noexcept {
+    return owner_in(layout, layout.key_hash()(key));
+  }
+  [[gnu::flatten]] static NodeId locate_xxh3(const Layout& layout, std::string_view key) noexcept {
+    // XXH3 makes calls for longer keys. With those out of the way this needs no stack frame.
+    constexpr std::size_t longest_inlined = 128;
+    if (key.size() > longest_inlined) [[unlikely]]
+      return locate_any(layout, key);
+    return owner_in(layout, xxh3(key));
+  }
+};
+
+/// The layout of a cluster in which no node can own a key.
+[[nodiscard]] std::unique_ptr<Layout> empty_layout(KeyHash key_hash, const Roster& roster);
+
+}  // namespace keywheel::detail

@@ -210,6 +210,11 @@ class Group {
 
   HWY_INLINE void hash_rest() { hash_members<0, SIZE_MAX>(keys_, left_, hashes_); }
 
+  [[nodiscard]] HWY_INLINE bool is_mixed_and_long() const {
+    const std::uint64_t members = between(65, 128);
+    return members != 0 && members != whole_group;
+  }
+
  private:
   [[nodiscard]] HWY_INLINE std::uint64_t between(std::uint8_t shortest,
                                                  std::uint8_t longest) const {
@@ -236,6 +241,11 @@ void xxh3_batch(std::span<const std::string_view> keys, std::uint64_t* hashes) {
   std::size_t i = 0;
   for (; i + group_size <= keys.size(); i += group_size) {
     Group group(&keys[i], hashes + i);
+    // Going class by class jumps about in memory, which hides the order from the CPU's prefetcher.
+    if (group.is_mixed_and_long()) {
+      for (const std::string_view& key : keys.subspan(i, group_size))
+        __builtin_prefetch(key.data());
+    }
     const bool done = group.hash_class<9, 16>() || group.hash_class<17, 32>() ||
                       group.hash_class<33, 64>() || group.hash_class<4, 8>() ||
                       group.hash_class<65, 96>() || group.hash_class<97, 128>();

@@ -74,7 +74,8 @@ template <class Final>
 class LayoutOf : public Layout {
  public:
   [[nodiscard]] Locate locator() const noexcept override {
-    return key_hash() == KeyHash(xxh3_hash) ? locate_xxh3 : locate_any;
+    if (key_hash() != KeyHash(xxh3_hash)) return locate_any;
+    return locate_xxh3<0, 16, locate_xxh3<17, 128, locate_any>>;
   }
 
   void owners(std::span<const std::string_view> keys, const std::uint64_t* __restrict hashes,
@@ -92,11 +93,13 @@ class LayoutOf : public Layout {
   [[gnu::noinline]] static NodeId locate_any(const Layout& layout, std::string_view key) noexcept {
     return owner_in(layout, layout.key_hash()(key));
   }
-  [[gnu::flatten]] static NodeId locate_xxh3(const Layout& layout, std::string_view key) noexcept {
-    // XXH3 makes calls for longer keys. With those out of the way this needs no stack frame.
-    constexpr std::size_t longest_inlined = 128;
-    if (key.size() > longest_inlined) [[unlikely]]
-      return locate_any(layout, key);
+  // XXH3 needs more registers the longer the key, and makes calls past 128 bytes. With a function
+  // for each of its ranges, a short key does not pay to save registers that it will not use.
+  template <std::size_t Shortest, std::size_t Longest, Locate IfLonger>
+  [[gnu::flatten, gnu::noinline]] static NodeId locate_xxh3(const Layout& layout,
+                                                            std::string_view key) noexcept {
+    if (key.size() > Longest) return IfLonger(layout, key);
+    if (key.size() < Shortest) __builtin_unreachable();
     return owner_in(layout, xxh3(key));
   }
 };

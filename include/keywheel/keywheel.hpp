@@ -7,6 +7,7 @@
 #include <keywheel/limits.hpp>
 #include <keywheel/placement.hpp>
 #include <keywheel/plan.hpp>
+#include <keywheel/report_json.hpp>
 #include <keywheel/ring_file.hpp>
 #include <keywheel/stats.hpp>
 #include <keywheel/version.hpp>

@@ -1,0 +1,324 @@
+#include <keywheel/ring_file.hpp>
+
+#include <algorithm>
+#include <array>
+#include <charconv>
+#include <cmath>
+#include <optional>
+#include <span>
+
+#include <fmt/format.h>
+#include <keywheel/error.hpp>
+#include <keywheel/limits.hpp>
+
+#include "core/text.hpp"
+#include "formats/atomic_file.hpp"
+#include "formats/strict_json.hpp"
+
+namespace keywheel {
+namespace {
+
+using Json = nlohmann::json;
+
+constexpr std::uint64_t format_version = 1;
+// From here up, a double no longer tells neighbouring whole numbers apart.
+constexpr std::uint64_t inexact_double = std::uint64_t{1} << 53;
+
+constexpr std::array<std::string_view, 6> cluster_fields{"keywheel", "scheme",  "options",
+                                                         "replicas", "backend", "nodes"};
+constexpr std::array<std::string_view, 5> node_fields{"name", "weight", "zone", "address",
+                                                      "points"};
+
+[[noreturn]] void refuse(const std::string& message) { throw Error(ErrorCode::invalid, message); }
+
+// `user:password@host`, but not Redis Cluster's `host:port@bus-port`.
+bool has_password(std::string_view text) {
+  const std::size_t at = text.rfind('@');
+  return at != std::string_view::npos && text.find(':') < at &&
+         text.find_first_not_of("0123456789", at + 1) != std::string_view::npos;
+}
+
+// A value for a message. Lists and objects are not shown, since they might hold a secret.
+std::string describe(const Json& value) {
+  if (value.is_structured()) {
+    return value.is_array() ? "a list" : "an object";
+  }
+  if (!value.is_string()) {
+    return value.dump();
+  }
+  const auto& text = value.get_ref<const std::string&>();
+  return has_password(text) ? "text" : detail::quoted(text);
+}
+
+void require(bool satisfied, std::string_view field, std::string_view kind, const Json& value) {
+  if (!satisfied) {
+    refuse(fmt::format("{} must be {}, not {}", field, kind, describe(value)));
+  }
+}
+
+void check_fields(const Json& object, std::span<const std::string_view> known) {
+  for (const auto& field : object.items()) {
+    const std::string& name = field.key();
+    if (std::find(known.begin(), known.end(), name) == known.end()) {
+      const bool secret = detail::lower_case(name).find("pass") != std::string::npos;
+      refuse(fmt::format(
+          "unknown field {}; {}", detail::quoted(name),
+          secret ? "passwords never go in a ring file" : detail::suggestion(name, known)));
+    }
+  }
+}
+
+const Json* find_field(const Json& object, std::string_view name) {
+  const auto found = object.find(name);
+  return found == object.end() ? nullptr : &*found;
+}
+
+std::optional<std::uint64_t> as_whole(const Json& value) {
+  if (value.is_number_unsigned()) {
+    return value.get<std::uint64_t>();
+  }
+  if (value.is_number()) {
+    const auto number = value.get<double>();
+    if (number >= 0 && number < static_cast<double>(inexact_double) &&
+        number == std::floor(number)) {
+      return static_cast<std::uint64_t>(number);
+    }
+  }
+  if (value.is_string()) {
+    const auto& text = value.get_ref<const std::string&>();
+    std::uint64_t number = 0;
+    const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
+    if (error == std::errc{} && end == text.data() + text.size()) {
+      return number;
+    }
+  }
+  return std::nullopt;
+}
+
+template <class Whole>
+Whole read_whole(const Json& value, std::string_view field, Whole least, Whole most) {
+  const auto number = as_whole(value);
+  if (number && *number >= least && *number <= most) {
+    return static_cast<Whole>(*number);
+  }
+  const bool too_large = number
+                             ? *number > most
+                             : value.is_number() && value.get<double>() > static_cast<double>(most);
+  throw Error(too_large ? ErrorCode::limit : ErrorCode::invalid,
+              fmt::format("{} must be a whole number from {} to {}, not {}", field, least, most,
+                          describe(value)));
+}
+
+void read_text(const Json& object, std::string_view field, std::string& into) {
+  if (const Json* value = find_field(object, field)) {
+    require(value->is_string(), field, "text in double quotes", *value);
+    into = value->get<std::string>();
+  }
+}
+
+std::vector<std::uint64_t> read_points(const Json& list) {
+  require(list.is_array(), "points", "a list of whole numbers", list);
+  if (list.empty()) {
+    refuse("points is empty; leave it out for hashed points, or set the weight to 0 for none");
+  }
+  std::vector<std::uint64_t> points;
+  points.reserve(list.size());
+  for (const Json& point : list) {
+    points.push_back(read_whole<std::uint64_t>(point, "each of points", 0, UINT64_MAX));
+  }
+  return points;
+}
+
+Node read_node(const Json& object, std::size_t position) {
+  Node node;
+  try {
+    require(object.is_object(), "each node", R"(an object such as {"name": "cache-1"})", object);
+    read_text(object, "name", node.name);
+    check_fields(object, node_fields);
+    if (!object.contains("name")) {
+      refuse(R"(the field "name" is missing)");
+    }
+    read_text(object, "zone", node.zone);
+    read_text(object, "address", node.address);
+    if (const Json* weight = find_field(object, "weight")) {
+      node.weight = read_whole<std::uint32_t>(*weight, "weight", 0, limits::weight);
+    }
+    if (const Json* points = find_field(object, "points")) {
+      node.points = read_points(*points);
+    }
+  } catch (const Error& error) {
+    const bool nameless = node.name.empty() || has_password(node.name);
+    throw error.within(nameless ? fmt::format("nodes[{}]", position)
+                                : "node " + detail::quoted(node.name));
+  }
+  return node;
+}
+
+OptionValue read_option(const std::string& name, const Json& value) {
+  if (value.is_boolean()) {
+    return value.get<bool>();
+  }
+  if (value.is_string()) {
+    return value.get<std::string>();
+  }
+  require(value.is_number(), "option " + detail::quoted(name), "a number, text, true or false",
+          value);
+  if (const auto number = as_whole(value); number && *number <= INT64_MAX) {
+    return static_cast<std::int64_t>(*number);
+  }
+  // Only the scheme knows the option's range, so let it judge the number as it was written.
+  return value.dump();
+}
+
+// Comes before the other fields, which a newer format may have changed.
+void check_version(const Json& root) {
+  const Json* field = find_field(root, "keywheel");
+  if (field == nullptr) {
+    refuse(R"(the field "keywheel" is missing; a ring file begins {"keywheel": 1, ...)");
+  }
+  const std::uint64_t version = as_whole(*field).value_or(0);
+  require(version > 0, "keywheel", "the format version, 1", *field);
+  if (version > format_version) {
+    refuse(
+        fmt::format("the file has format version {}, and this release reads version {}; "
+                    "upgrade keywheel",
+                    version, format_version));
+  }
+}
+
+// Passwords are looked for first, because other messages quote names and addresses.
+Cluster checked(Cluster cluster) {
+  for (std::size_t i = 0; i < cluster.nodes.size(); ++i) {
+    const Node& node = cluster.nodes[i];
+    if (has_password(node.name) || has_password(node.address)) {
+      refuse(
+          fmt::format("nodes[{}]: its {} holds a password, and passwords never go in a ring file",
+                      i, has_password(node.name) ? "name" : "address"));
+    }
+  }
+  return normalized(std::move(cluster));
+}
+
+std::string json_text(const std::string& text) { return Json(text).dump(); }
+
+std::string format_options(const Options& options) {
+  std::vector<std::string> fields;
+  for (const auto& [name, value] : options) {
+    const bool is_text = std::holds_alternative<std::string>(value);
+    fields.push_back(json_text(name) + ": " +
+                     (is_text ? json_text(to_string(value)) : to_string(value)));
+  }
+  return fmt::format("{{{}}}", fmt::join(fields, ", "));
+}
+
+std::string format_node(const Node& node) {
+  std::string text =
+      fmt::format(R"({{"name": {}, "weight": {})", json_text(node.name), node.weight);
+  if (!node.zone.empty()) {
+    text += R"(, "zone": )" + json_text(node.zone);
+  }
+  if (!node.address.empty()) {
+    text += R"(, "address": )" + json_text(node.address);
+  }
+  std::string_view separator = R"(, "points": [)";
+  for (const std::uint64_t point : node.points) {
+    // In quotes, a large point survives tools that read every number as a double.
+    text += fmt::format("{0}{1}{2}{1}", separator, point < inexact_double ? "" : "\"", point);
+    separator = ", ";
+  }
+  return text + (node.points.empty() ? "}" : "]}");
+}
+
+void check_size(std::string_view text) {
+  if (text.size() > limits::file_bytes) {
+    throw Error(ErrorCode::limit, fmt::format("the ring file takes {} bytes, over the limit of {}",
+                                              text.size(), limits::file_bytes));
+  }
+}
+
+template <class Step>
+auto naming(const std::filesystem::path& path, const Step& step) {
+  try {
+    return step();
+  } catch (const Error& error) {
+    throw error.within(path.string());
+  }
+}
+
+}  // namespace
+
+Cluster parse_cluster(std::string_view text) {
+  check_size(text);
+  const Json root = detail::parse_ring_json(text);
+  require(root.is_object(), "a ring file", R"(an object such as {"keywheel": 1, "nodes": []})",
+          root);
+  check_version(root);
+  check_fields(root, cluster_fields);
+
+  Cluster cluster;
+  read_text(root, "scheme", cluster.scheme);
+  read_text(root, "backend", cluster.backend);
+  if (const Json* replicas = find_field(root, "replicas")) {
+    cluster.replicas = read_whole<std::uint32_t>(*replicas, "replicas", 1, limits::replicas);
+  }
+  if (const Json* options = find_field(root, "options")) {
+    require(options->is_object(), "options", "an object", *options);
+    for (const auto& option : options->items()) {
+      cluster.options.emplace(option.key(), read_option(option.key(), option.value()));
+    }
+  }
+  const Json* nodes = find_field(root, "nodes");
+  if (nodes == nullptr) {
+    refuse(R"(the field "nodes" is missing; for no nodes, write "nodes": [])");
+  }
+  require(nodes->is_array(), "nodes", "a list", *nodes);
+  cluster.nodes.reserve(nodes->size());
+  for (const Json& node : *nodes) {
+    cluster.nodes.push_back(read_node(node, cluster.nodes.size()));
+  }
+  return checked(std::move(cluster));
+}
+
+std::string format_cluster(const Cluster& cluster) {
+  const Cluster normal = checked(cluster);
+  std::string text = fmt::format(
+      "{{\n  \"keywheel\": {},\n  \"scheme\": {},\n  \"options\": {},\n  \"replicas\": {},\n",
+      format_version, json_text(normal.scheme), format_options(normal.options), normal.replicas);
+  if (!normal.backend.empty()) {
+    text += fmt::format("  \"backend\": {},\n", json_text(normal.backend));
+  }
+  text += "  \"nodes\": [";
+  std::string_view separator = "\n    ";
+  for (const Node& node : normal.nodes) {
+    text.append(separator).append(format_node(node));
+    separator = ",\n    ";
+  }
+  text += normal.nodes.empty() ? "]\n}\n" : "\n  ]\n}\n";
+  check_size(text);
+  return text;
+}
+
+Cluster read_cluster(const std::filesystem::path& path) {
+  const std::string text = detail::read_file(path, limits::file_bytes);
+  return naming(path, [&] { return parse_cluster(text); });
+}
+
+void write_cluster(const std::filesystem::path& path, const Cluster& cluster) {
+  detail::write_file(path, naming(path, [&] { return format_cluster(cluster); }));
+}
+
+void create_cluster(const std::filesystem::path& path, const Cluster& cluster) {
+  detail::create_file(path, naming(path, [&] { return format_cluster(cluster); }));
+}
+
+void edit_cluster(const std::filesystem::path& path, const std::function<void(Cluster&)>& edit) {
+  detail::edit_file(path, limits::file_bytes, [&](std::string_view text) {
+    return naming(path, [&] {
+      Cluster cluster = parse_cluster(text);
+      edit(cluster);
+      return format_cluster(cluster);
+    });
+  });
+}
+
+}  // namespace keywheel

@@ -1,0 +1,26 @@
+#pragma once
+
+#include <vector>
+
+#include "command.hpp"
+
+namespace keywheel::cli {
+
+// Each is defined in commands/.
+Command init_command();
+Command add_command();
+Command remove_command();
+Command set_command();
+Command locate_command();
+Command stats_command();
+Command plan_command();
+
+/// Every command, in the order that the help lists them.
+inline std::vector<Command> all_commands() {
+  return {
+      init_command(),   add_command(),   remove_command(), set_command(),
+      locate_command(), stats_command(), plan_command(),
+  };
+}
+
+}  // namespace keywheel::cli

@@ -1,0 +1,137 @@
+// add, remove and set: each changes a ring and prints what that moves.
+
+#include <unordered_map>
+
+#include <keywheel/error.hpp>
+
+#include "cluster_arguments.hpp"
+#include "commands.hpp"
+#include "core/text.hpp"
+#include "node_arguments.hpp"
+#include "reports.hpp"
+#include "rings.hpp"
+#include "table.hpp"
+
+namespace keywheel::cli {
+namespace {
+
+Exit edit_and_report(const Arguments& args, Output& out,
+                     const std::function<void(Cluster&)>& change) {
+  const ReportStyle style{args};
+  const std::string& ring = args.value("RING");
+  const bool dry_run = args.has("--dry-run");
+  Plan result;
+  bool changed = false;
+  edit_ring(ring, dry_run, [&](Cluster& cluster) {
+    const Placement before{cluster};
+    change(cluster);
+    const Placement after{cluster};
+    result = plan(before, after);
+    changed = before.cluster() != after.cluster();
+  });
+  if (!style.json) {
+    if (dry_run) {
+      out.write("Dry run: " + ring + " is not written.\n");
+    } else {
+      out.write(changed ? "Updated " + ring + ".\n" : ring + " already says that.\n");
+    }
+  }
+  print_plan(out, result, style);
+  return Exit::done;
+}
+
+std::unordered_map<std::string, std::size_t> positions_by_name(const Cluster& cluster) {
+  std::unordered_map<std::string, std::size_t> positions;
+  for (const Node& node : cluster.nodes) {
+    positions.emplace(node.name, positions.size());
+  }
+  return positions;
+}
+
+Exit run_add(const Arguments& args, Output& out) {
+  const std::vector<NodeArgument> nodes = node_arguments(args);
+  return edit_and_report(args, out, [&](Cluster& cluster) {
+    const auto listed = positions_by_name(cluster);
+    for (const NodeArgument& node : nodes) {
+      if (listed.contains(node.name)) {
+        throw Error(ErrorCode::conflict, "node " + detail::quoted(node.name) +
+                                             " is already listed; `keywheel set` changes it");
+      }
+      cluster.nodes.push_back(node.applied_to({}));
+    }
+  });
+}
+
+Exit run_remove(const Arguments& args, Output& out) {
+  return edit_and_report(args, out,
+                         [&](Cluster& cluster) { remove_nodes(cluster, args.values("NAME")); });
+}
+
+Exit run_set(const Arguments& args, Output& out) {
+  const std::vector<NodeArgument> nodes = node_arguments(args);
+  if (nodes.empty() && !has_cluster_arguments(args)) {
+    throw UsageError("nothing to set; give a NODE, or --scheme, --option, --replicas or --backend");
+  }
+  for (const NodeArgument& node : nodes) {
+    if (!node.has_fields()) {
+      throw UsageError("nothing to set on node " + detail::quoted(node.name) +
+                       "; give --weight, --zone, --address or --points");
+    }
+  }
+  return edit_and_report(args, out, [&](Cluster& cluster) {
+    const auto listed = positions_by_name(cluster);
+    for (const NodeArgument& node : nodes) {
+      const auto found = listed.find(node.name);
+      if (found == listed.end()) {
+        throw Error(ErrorCode::not_found,
+                    "there is no node " + detail::quoted(node.name) + "; `keywheel add` adds it");
+      }
+      cluster.nodes[found->second] = node.applied_to(cluster.nodes[found->second]);
+    }
+    apply_cluster_arguments(args, cluster);
+  });
+}
+
+}  // namespace
+
+Command add_command() {
+  return {
+      .name = "add",
+      .summary = "Add nodes, and show what that moves",
+      .positionals = {ring_argument, {"NODE", node_help, Count::one_or_more}},
+      .options = {weight_option, zone_option, address_option, points_option, dry_run_option,
+                  json_option, top_option, all_option},
+      .examples = {"add ring.json cache-4",
+                   "add ring.json cache-5 --weight 2 --zone b --address 10.0.0.5:6379",
+                   "add ring.json cache-6,zone=a cache-7,zone=b --dry-run"},
+      .run = run_add,
+  };
+}
+
+Command remove_command() {
+  return {
+      .name = "remove",
+      .summary = "Remove nodes, and show what that moves",
+      .positionals = {ring_argument, {"NAME", "A node's name", Count::one_or_more}},
+      .options = {dry_run_option, json_option, top_option, all_option},
+      .examples = {"remove ring.json cache-3", "remove ring.json cache-1 cache-2 --dry-run"},
+      .run = run_remove,
+  };
+}
+
+Command set_command() {
+  return {
+      .name = "set",
+      .summary = "Change nodes or the cluster's settings, and show what that moves",
+      .positionals = {ring_argument, {"NODE", node_help, Count::any}},
+      .options = {weight_option, zone_option, address_option, points_option, scheme_option,
+                  option_option, replicas_option, backend_option, dry_run_option, json_option,
+                  top_option, all_option},
+      .examples = {"set ring.json cache-1 --weight 2",
+                   "set ring.json cache-1,zone=a cache-2,zone=b --replicas 2",
+                   "set ring.json --scheme ring --option points=256 --dry-run"},
+      .run = run_set,
+  };
+}
+
+}  // namespace keywheel::cli

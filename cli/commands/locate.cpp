@@ -1,0 +1,108 @@
+#include <algorithm>
+
+#include "commands.hpp"
+#include "key_reader.hpp"
+#include "records.hpp"
+#include "rings.hpp"
+
+namespace keywheel::cli {
+namespace {
+
+// Writes one line for each key.
+class Answers {
+ public:
+  Answers(const Placement& placement, std::uint64_t replicas, Format format, Output& out)
+      : placement_(placement),
+        format_(format),
+        names_(placement.cluster(), format),
+        out_(out),
+        list_(std::min<std::uint64_t>(replicas, placement.cluster().nodes.size())) {}
+
+  void write(std::string_view key) {
+    const std::span<const NodeId> nodes{list_.data(), placement_.replicas(key, list_)};
+    write_key(out_, key, format_);
+    if (format_ == Format::json) {
+      std::string_view separator;
+      out_.write(R"(,"nodes":[)");
+      for (const NodeId node : nodes) {
+        out_.write(std::exchange(separator, ","));
+        out_.write(names_[node]);
+      }
+      out_.write("]}");
+    } else if (nodes.empty()) {
+      out_.write(names_[no_node]);
+    } else {
+      for (const NodeId node : nodes) {
+        out_.write(names_[node]);
+      }
+    }
+    out_.write("\n");
+  }
+
+  void write(const KeyBatch& batch, char separator) {
+    if (list_.size() <= 1 && format_ == Format::tabs && are_plain(batch, separator)) {
+      owners_.resize(batch.keys.size());
+      placement_.locate_many(batch.keys, owners_);
+      names_.write_plain_lines(out_, batch, owners_);
+      return;
+    }
+    for (const std::string_view key : batch.keys) {
+      write(key);
+    }
+  }
+
+ private:
+  Placement placement_;
+  Format format_;
+  NodeFields names_;
+  Output& out_;
+  std::vector<NodeId> list_;
+  std::vector<NodeId> owners_;
+};
+
+Exit run(const Arguments& args, Output& out) {
+  args.forbid_together("KEY", "--keys");
+  args.forbid_together("KEY", "-0");
+  const std::uint64_t replicas =
+      args.has("--replicas") ? parse_whole("--replicas", args.value("--replicas"), 1) : 1;
+  Answers answers{load_ring(args.value("RING")), replicas,
+                  args.has("--json") ? Format::json : Format::tabs, out};
+  if (args.has("KEY")) {
+    for (const std::string& key : args.values("KEY")) {
+      answers.write(key);
+    }
+    return Exit::done;
+  }
+
+  KeyReader reader{args, {.show_progress = !out.is_terminal()}};
+  while (!out.closed()) {
+    const KeyBatch batch = reader.next();
+    if (batch.keys.empty()) {
+      break;
+    }
+    answers.write(batch, reader.separator());
+    // Whoever sends the keys may be waiting for these answers before sending more.
+    out.flush();
+  }
+  return Exit::done;
+}
+
+}  // namespace
+
+Command locate_command() {
+  return {
+      .name = "locate",
+      .summary = "Say which node owns each key",
+      .positionals = {ring_argument,
+                      {"KEY", "A key; with none, keys come from standard input", Count::any}},
+      .options = {{"--replicas", "N", "List N nodes for each key, the owner first (1)"},
+                  keys_option,
+                  nul_option,
+                  {"--json", "", "Print a JSON object for each key"}},
+      .examples = {"locate ring.json user:42 user:43", "locate ring.json user:42 --replicas 3",
+                   "locate ring.json < keys.txt", "locate ring.json -- --key-with-dashes"},
+      .run = run,
+  };
+}
+
+}  // namespace keywheel::cli

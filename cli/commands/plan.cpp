@@ -1,0 +1,174 @@
+#include <algorithm>
+#include <bit>
+#include <charconv>
+
+#include <fmt/core.h>
+#include <keywheel/report_json.hpp>
+
+#include "commands.hpp"
+#include "core/text.hpp"
+#include "figures.hpp"
+#include "key_reader.hpp"
+#include "records.hpp"
+#include "reports.hpp"
+#include "rings.hpp"
+#include "table.hpp"
+
+namespace keywheel::cli {
+namespace {
+
+// The limit as a fraction.
+double parse_max_moved(std::string_view typed) {
+  const std::string_view text = typed.substr(0, typed.size() - (typed.ends_with('%') ? 1 : 0));
+  double number = 0;
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
+  const bool in_range = number >= 0 && number <= 100;
+  if (error != std::errc{} || end != text.data() + text.size() || !in_range) {
+    throw UsageError("--max-moved must be a percentage from 0 to 100, such as 25 or 2.5%, not " +
+                     detail::quoted(typed));
+  }
+  return number / 100;
+}
+
+Exit gate(const Plan& result, double limit) {
+  // A sum of shares can be a rounding error above a limit that it meets exactly.
+  constexpr double tolerance = 1e-12;
+  const double worst = std::max(result.moved, result.copies_moved);
+  if (worst <= limit + tolerance) {
+    return Exit::done;
+  }
+  complain(fmt::format("{} of {} would move, which is over --max-moved {:g}%", percent(worst),
+                       result.copies_moved > result.moved + tolerance ? "copies" : "keys",
+                       limit * 100));
+  return Exit::over_limit;
+}
+
+// The two sides of a plan, and the end of a record that names a node of each.
+struct Sides {
+  Placement before;
+  Placement after;
+  Format format;
+  NodeFields from{before.cluster(), format};
+  NodeFields to{after.cluster(), format};
+
+  void write_move(Output& out, NodeId old_owner, NodeId new_owner) const {
+    const bool json = format == Format::json;
+    out.write(json ? R"(,"from":)" : "");
+    out.write(from[old_owner]);
+    out.write(json ? R"(,"to":)" : "");
+    out.write(to[new_owner]);
+    out.write(json ? "}" : "");
+  }
+};
+
+Plan count(const Arguments& args, const Sides& sides, Output& out) {
+  const bool list = args.has("--list");
+  PlanCounter counter{sides.before, sides.after};
+  count_keys(args, !list || !out.is_terminal(), [&](std::span<const std::string_view> keys) {
+    const std::span<const MovedKey> moved = counter.add(keys);
+    if (list) {
+      for (const MovedKey& move : moved) {
+        write_key(out, move.key, sides.format);
+        sides.write_move(out, move.from, move.to);
+        out.write("\n");
+      }
+      out.flush();
+    }
+    // A limit is judged on every key, even if nobody reads the rest of the list.
+    return !out.closed() || args.has("--max-moved");
+  });
+  return counter.result();
+}
+
+// Between two wheels of one size, ranges are given in slots. JSON has hashes as strings, since most
+// readers of JSON round 64-bit numbers.
+void write_ranges(Output& out, const Sides& sides) {
+  const std::size_t slots = sides.before.point_count();
+  const bool in_slots = sides.before.cluster().scheme == "wheel" &&
+                        sides.after.cluster().scheme == "wheel" &&
+                        sides.after.point_count() == slots && slots > 1;
+  const int shift = in_slots ? 64 - std::countr_zero(slots) : 0;
+  std::string_view separator;
+  for_each_moved_range(sides.before, sides.after, [&](const MovedRange& range) {
+    const std::uint64_t first = range.first >> shift;
+    const std::uint64_t last = range.last >> shift;
+    if (sides.format == Format::tabs) {
+      out.write(fmt::format("{}\t{}", first, last));
+    } else {
+      out.write(std::exchange(separator, ","));
+      out.write(in_slots ? fmt::format(R"({{"first_slot":{},"last_slot":{})", first, last)
+                         : fmt::format(R"({{"first_hash":"{}","last_hash":"{}")", first, last));
+    }
+    sides.write_move(out, range.from, range.to);
+    out.write(sides.format == Format::tabs ? "\n" : "");
+  });
+}
+
+// Streams the ranges into the plan's object as its last field: there can be millions.
+void write_json_with_ranges(Output& out, const Sides& sides, const Plan& result) {
+  std::string object = to_json(result);
+  object.pop_back();
+  out.write(object + R"(,"ranges":[)");
+  write_ranges(out, sides);
+  out.write("]}\n");
+}
+
+Exit run(const Arguments& args, Output& out) {
+  args.require_with("--list", "--keys");
+  args.require_with("-0", "--keys");
+  args.forbid_together("--ranges", "--keys");
+  const ReportStyle style{args};
+  const double limit = args.has("--max-moved") ? parse_max_moved(args.value("--max-moved")) : 1;
+  const Sides sides{load_ring(args.value("OLD")), load_ring(args.value("NEW")),
+                    style.json ? Format::json : Format::tabs};
+  const Plan result =
+      args.has("--keys") ? count(args, sides, out) : plan(sides.before, sides.after);
+
+  const bool ranges = args.has("--ranges");
+  if (ranges && result.basis != Basis::exact) {
+    throw Error(ErrorCode::invalid,
+                "these rings do not divide up the same key hash, so there are no ranges to list; "
+                "--keys FILE --list names the keys that move");
+  }
+  if (ranges && style.json) {
+    write_json_with_ranges(out, sides, result);
+  } else if (ranges || args.has("--list")) {
+    if (ranges) {
+      write_ranges(out, sides);
+    }
+    out.flush();
+    if (!out.closed()) {
+      Output summary{Stream::error};
+      print_plan(summary, result, style);
+      summary.flush();
+    }
+  } else {
+    print_plan(out, result, style);
+  }
+  out.flush();
+  return args.has("--max-moved") ? gate(result, limit) : Exit::done;
+}
+
+}  // namespace
+
+Command plan_command() {
+  return {
+      .name = "plan",
+      .summary = "Show what replacing one ring with another would move",
+      .positionals = {{"OLD", "The ring file in use"}, {"NEW", "The ring file to replace it"}},
+      .options = {keys_option,
+                  nul_option,
+                  {"--list", "", "Print key, from and to for each key that moves"},
+                  {"--ranges", "", "Print first, last, from and to for slots or hashes that move"},
+                  {"--max-moved", "PCT",
+                   "Exit with status 3 if more keys or copies than this move"},
+                  json_option,
+                  top_option,
+                  all_option},
+      .examples = {"plan old.json new.json", "plan old.json new.json --keys keys.txt --list",
+                   "plan <(git show main:ring.json) ring.json --max-moved 25%"},
+      .run = run,
+  };
+}
+
+}  // namespace keywheel::cli

@@ -1,0 +1,44 @@
+#include "output.hpp"
+
+#include <unistd.h>
+
+#include <string>
+#include <tuple>
+
+#include "formats/descriptor.hpp"
+
+namespace keywheel::cli {
+
+Output::Output(Stream stream) : stream_(stream), buffer_(std::size_t{256} << 10) {}
+
+void Output::flush() {
+  const std::string_view pending{buffer_.data(), std::exchange(used_, 0)};
+  if (closed_ || detail::write_all(static_cast<int>(stream_), pending)) {
+    return;
+  }
+  if (errno != EPIPE) {
+    detail::throw_errno(stream_ == Stream::out ? "standard output" : "standard error", "write");
+  }
+  closed_ = true;
+}
+
+bool Output::is_terminal() const { return ::isatty(static_cast<int>(stream_)) != 0; }
+
+void Output::make_room(std::size_t bytes) {
+  flush();
+  if (bytes > buffer_.size()) {
+    // Freed first, so that the two buffers are never held together.
+    buffer_ = std::vector<char>();
+    buffer_.resize(bytes);
+  }
+}
+
+void write_to_stderr(std::string_view text) {
+  std::ignore = detail::write_all(STDERR_FILENO, text);
+}
+
+void complain(std::string_view message) {
+  write_to_stderr("keywheel: " + std::string(message) + "\n");
+}
+
+}  // namespace keywheel::cli

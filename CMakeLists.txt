@@ -34,6 +34,10 @@ function(keywheel_target_defaults target)
   # Fused multiply-add would round differently from the tools that compatible schemes match.
   target_compile_options(${target} PRIVATE -ffp-contract=off -Wall -Wextra -Wshadow -Wconversion
                          -Wno-sign-conversion $<$<BOOL:${KEYWHEEL_WERROR}>:-Werror>)
+  # At -O3, GCC 12 reports an overlap that cannot happen in `"text" + std::string`.
+  if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 13)
+    target_compile_options(${target} PRIVATE -Wno-restrict)
+  endif()
 endfunction()
 
 find_package(fmt 9 REQUIRED)

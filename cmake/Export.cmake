@@ -49,6 +49,12 @@ function(keywheel_export target)
   install(FILES ${pc} DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
 endfunction()
 
+# Lets the installed command find a shared library under any prefix.
+if(BUILD_SHARED_LIBS AND PROJECT_IS_TOP_LEVEL AND NOT DEFINED CMAKE_INSTALL_RPATH)
+  file(RELATIVE_PATH to_libraries ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
+  set(CMAKE_INSTALL_RPATH "$ORIGIN/${to_libraries}")
+endif()
+
 if(KEYWHEEL_INSTALL)
   # Before 1.0, a minor release may change the API.
   write_basic_package_version_file(${PROJECT_BINARY_DIR}/package/keywheel-config-version.cmake

@@ -1,0 +1,38 @@
+find_package(GTest REQUIRED)
+
+# The helpers, and the settings that every test executable shares.
+file(GLOB support_sources CONFIGURE_DEPENDS support/*.cpp)
+add_library(test_support STATIC ${support_sources})
+keywheel_target_defaults(test_support)
+# The library does the heavy work. Optimizing the tests would cost more time than it saves.
+target_compile_options(test_support PUBLIC -O0)
+target_compile_definitions(test_support PUBLIC
+                           KEYWHEEL_VECTORS_DIR="${CMAKE_CURRENT_SOURCE_DIR}/vectors")
+target_include_directories(test_support PUBLIC . ${PROJECT_SOURCE_DIR}/src)
+target_link_libraries(test_support PUBLIC keywheel::keywheel GTest::gmock fmt::fmt
+                      nlohmann_json::nlohmann_json)
+target_precompile_headers(test_support PRIVATE <gmock/gmock.h> <gtest/gtest.h>)
+
+# Builds the files that match `pattern` into one executable. ctest runs it as `shards` processes,
+# side by side, rather than as one for each case.
+function(keywheel_add_tests target pattern shards)
+  file(GLOB sources CONFIGURE_DEPENDS ${pattern})
+  add_executable(${target} ${sources})
+  keywheel_target_defaults(${target})
+  target_link_libraries(${target} PRIVATE test_support GTest::gtest_main)
+  target_precompile_headers(${target} REUSE_FROM test_support)
+  math(EXPR last "${shards} - 1")
+  foreach(shard RANGE ${last})
+    add_test(NAME ${target}_${shard} COMMAND ${target} --gtest_brief=1)
+    set_tests_properties(${target}_${shard} PROPERTIES
+                         ENVIRONMENT "GTEST_TOTAL_SHARDS=${shards};GTEST_SHARD_INDEX=${shard}")
+  endforeach()
+endfunction()
+
+keywheel_add_tests(keywheel_tests *_test.cpp 4)
+keywheel_add_tests(allocation_tests allocation/*_test.cpp 1)
+
+# The install tests run this example. Here it gets the project's warnings and clang-tidy.
+add_executable(example_locate ${PROJECT_SOURCE_DIR}/examples/locate.cpp)
+keywheel_target_defaults(example_locate)
+target_link_libraries(example_locate PRIVATE keywheel::keywheel)

@@ -1,0 +1,87 @@
+"""Builds and runs examples/locate.cpp in each way that another project can take the library."""
+
+import json
+import os
+import shlex
+import subprocess
+from pathlib import Path
+
+import pytest
+
+pytestmark = pytest.mark.unsanitized
+
+HERE = Path(__file__).resolve().parent
+ROOT = HERE.parents[1]
+VERSION = (ROOT / "VERSION").read_text().strip()
+CXX = os.environ.get("CXX", "c++")
+
+
+def run(*command, **variables):
+    done = subprocess.run(
+        command, env=os.environ | variables, capture_output=True, text=True, check=False
+    )
+    assert done.returncode == 0, f"{command}\n{done.stdout}\n{done.stderr}"
+    return done.stdout
+
+
+def configure(build, *definitions):
+    run("cmake", "-S", HERE, "-B", build, "-G", "Ninja", *definitions)
+
+
+def check_example(program, folder):
+    vectors = json.loads((ROOT / "tests/vectors/wheel.json").read_text())
+    case = next(case for case in vectors["cases"] if case["name"] == "defaults")
+    ring = folder / "ring.json"
+    ring.write_text(json.dumps(case["ring"]))
+    nodes = case["ring"]["nodes"]
+    names = [nodes[node]["name"] for node in case["replicas"][vectors["keys"].index("user:42")]]
+
+    owner, replicas, moved = run(program, ring, "user:42").splitlines()
+    assert owner == f"owner: {names[0]}"
+    assert replicas == f"replicas: {' '.join(names[:3])}"
+    assert float(moved.split()[-1].rstrip("%")) == pytest.approx(100 / (len(nodes) + 1), abs=0.3)
+
+
+@pytest.fixture(scope="module")
+def prefix(keywheel_bin, tmp_path_factory):
+    """An installation that was moved afterwards, so that no path in it can be absolute."""
+    folder = tmp_path_factory.mktemp("install")
+    run("cmake", "--install", keywheel_bin.parents[1], "--prefix", folder / "first")
+    return (folder / "first").rename(folder / "moved")
+
+
+def test_command_is_installed(prefix):
+    assert VERSION in run(prefix / "bin/keywheel", "--version")
+
+
+def test_find_package(prefix, tmp_path):
+    configure(tmp_path, f"-DCMAKE_PREFIX_PATH={prefix}", f"-DKEYWHEEL_REQUEST={VERSION}")
+    run("cmake", "--build", tmp_path)
+    check_example(tmp_path / "locate", tmp_path)
+
+
+def test_find_package_names_a_missing_component(prefix, tmp_path):
+    with pytest.raises(AssertionError, match=r"keywheel::absent\s+is\s+not\s+available"):
+        configure(tmp_path, f"-DCMAKE_PREFIX_PATH={prefix}", "-DKEYWHEEL_REQUEST=COMPONENTS;absent")
+
+
+def test_pkg_config(prefix, tmp_path):
+    folder = str(next(prefix.rglob("keywheel.pc")).parent)
+    assert run("pkg-config", "--modversion", "keywheel", PKG_CONFIG_PATH=folder).strip() == VERSION
+    flags = run("pkg-config", "--cflags", "--libs", "keywheel", PKG_CONFIG_PATH=folder)
+    program = tmp_path / "locate"
+    run(CXX, "-std=c++20", ROOT / "examples/locate.cpp", *shlex.split(flags), "-o", program)
+    check_example(program, tmp_path)
+
+
+def test_add_subdirectory(keywheel_bin, tmp_path):
+    # Kept between runs, since it compiles the whole library. With no build type that is at -O0,
+    # which also shows that the answers do not depend on the optimizer.
+    build = keywheel_bin.parents[1] / "consumer"
+    configure(build, f"-DKEYWHEEL_SOURCE={ROOT}", "-DKEYWHEEL_CCACHE=ON")
+    run("cmake", "--build", build)
+    check_example(build / "locate", tmp_path)
+
+    assert "CMAKE_BUILD_TYPE:STRING=\n" in (build / "CMakeCache.txt").read_text()
+    run("cmake", "--install", build, "--prefix", tmp_path / "prefix")
+    assert not (tmp_path / "prefix").exists(), "keywheel installed itself with its host"

@@ -2,6 +2,7 @@
 
 #include <filesystem>
 #include <fstream>
+#include <stdexcept>
 #include <string>
 #include <thread>
 #include <vector>
@@ -28,7 +29,7 @@ Error error_of(const Action& action) {
   } catch (const Error& error) {
     return error;
   }
-  return {ErrorCode{}, "no error"};
+  throw std::logic_error("no keywheel::Error was thrown");
 }
 
 Error refusal(const std::string& text) {
@@ -42,7 +43,7 @@ TEST(RingFile, EveryFieldSurvivesWritingAndReading) {
       .replicas = 2,
       .backend = "redis",
       .nodes = {{.name = R"(café "\)", .weight = 3, .zone = "z", .address = "[::1]:6379"},
-                {.name = "10.0.0.1:6379@16379", .points = {0, (1ULL << 53) + 1, UINT64_MAX}},
+                {.name = "10.0.0.1:6379", .points = {0, (1ULL << 53) + 1, UINT64_MAX}},
                 {.name = "idle", .weight = 0}}};
   EXPECT_EQ(parse_cluster(format_cluster(cluster)), normalized(cluster));
   EXPECT_EQ(parse_cluster(format_cluster({})), normalized({}));

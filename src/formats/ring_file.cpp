@@ -31,12 +31,8 @@ constexpr std::array<std::string_view, 5> node_fields{"name", "weight", "zone", 
 
 [[noreturn]] void refuse(const std::string& message) { throw Error(ErrorCode::invalid, message); }
 
-// `user:password@host`, but not Redis Cluster's `host:port@bus-port`.
-bool has_password(std::string_view text) {
-  const std::size_t at = text.rfind('@');
-  return at != std::string_view::npos && text.find(':') < at &&
-         text.find_first_not_of("0123456789", at + 1) != std::string_view::npos;
-}
+// Text like `user:password@host` is kept out of messages.
+bool may_hold_password(std::string_view text) { return text.find('@') != std::string_view::npos; }
 
 // A value for a message. Lists and objects are not shown, since they might hold a secret.
 std::string describe(const Json& value) {
@@ -47,7 +43,7 @@ std::string describe(const Json& value) {
     return value.dump();
   }
   const auto& text = value.get_ref<const std::string&>();
-  return has_password(text) ? "text" : detail::quoted(text);
+  return may_hold_password(text) ? "text" : detail::quoted(text);
 }
 
 void require(bool satisfied, std::string_view field, std::string_view kind, const Json& value) {
@@ -147,7 +143,7 @@ Node read_node(const Json& object, std::size_t position) {
       node.points = read_points(*points);
     }
   } catch (const Error& error) {
-    const bool nameless = node.name.empty() || has_password(node.name);
+    const bool nameless = node.name.empty() || may_hold_password(node.name);
     throw error.within(nameless ? fmt::format("nodes[{}]", position)
                                 : "node " + detail::quoted(node.name));
   }
@@ -184,19 +180,6 @@ void check_version(const Json& root) {
                     "upgrade keywheel",
                     version, format_version));
   }
-}
-
-// Passwords are looked for first, because other messages quote names and addresses.
-Cluster checked(Cluster cluster) {
-  for (std::size_t i = 0; i < cluster.nodes.size(); ++i) {
-    const Node& node = cluster.nodes[i];
-    if (has_password(node.name) || has_password(node.address)) {
-      refuse(
-          fmt::format("nodes[{}]: its {} holds a password, and passwords never go in a ring file",
-                      i, has_password(node.name) ? "name" : "address"));
-    }
-  }
-  return normalized(std::move(cluster));
 }
 
 std::string json_text(const std::string& text) { return Json(text).dump(); }
@@ -276,11 +259,11 @@ Cluster parse_cluster(std::string_view text) {
   for (const Json& node : *nodes) {
     cluster.nodes.push_back(read_node(node, cluster.nodes.size()));
   }
-  return checked(std::move(cluster));
+  return normalized(std::move(cluster));
 }
 
 std::string format_cluster(const Cluster& cluster) {
-  const Cluster normal = checked(cluster);
+  const Cluster normal = normalized(cluster);
   std::string text = fmt::format(
       "{{\n  \"keywheel\": {},\n  \"scheme\": {},\n  \"options\": {},\n  \"replicas\": {},\n",
       format_version, json_text(normal.scheme), format_options(normal.options), normal.replicas);

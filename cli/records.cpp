@@ -96,7 +96,8 @@ NodeFields::NodeFields(const Cluster& cluster, Format format) {
 }
 
 void NodeFields::write_plain_lines(Output& out, const KeyBatch& batch,
-                                   std::span<const NodeId> owners) const {
+                                   std::span<const NodeId> nodes) const {
+  const std::size_t width = nodes.size() / batch.keys.size();
   // Room is reserved for the longest name on every line, so take the keys a slice at a time.
   constexpr std::size_t slice = 256;
   // Local copies, because the compiler must assume that a store through `to` changes any member.
@@ -106,12 +107,14 @@ void NodeFields::write_plain_lines(Output& out, const KeyBatch& batch,
     const auto keys = batch.keys.subspan(first, std::min(slice, batch.keys.size() - first));
     const auto key_bytes =
         static_cast<std::size_t>(keys.back().data() - keys.front().data()) + keys.back().size();
-    char* to = out.reserve(key_bytes + (keys.size() * (longest_ + 1)) + key_copy_bytes);
-    const NodeId* owner = &owners[first];
+    char* to = out.reserve(key_bytes + (keys.size() * (width * longest_ + 1)) + key_copy_bytes);
+    const NodeId* node = &nodes[first * width];
     for (const std::string_view key : keys) {
-      const Entry name = entries[static_cast<NodeId>(*owner++ + 1)];
       to = append<key_copy_bytes>(to, key);
-      to = append<name_copy_bytes>(to, {names + name.offset, name.size});
+      for (const NodeId* const end = node + width; node != end; ++node) {
+        const Entry name = entries[static_cast<NodeId>(*node + 1)];
+        to = append<name_copy_bytes>(to, {names + name.offset, name.size});
+      }
       *to++ = '\n';
     }
     out.commit(to);

@@ -33,9 +33,9 @@ class NodeFields {
     return {text_.data() + entry.offset, entry.size};
   }
 
-  /// Writes `key<TAB>owner` lines, as write_key() and operator[] would, several times faster.
-  /// Requires Format::tabs, and are_plain(batch).
-  void write_plain_lines(Output& out, const KeyBatch& batch, std::span<const NodeId> owners) const;
+  /// Writes a line for each key and its equal part of `nodes`, as write_key() and operator[] would,
+  /// several times faster. Requires Format::tabs, and are_plain(batch).
+  void write_plain_lines(Output& out, const KeyBatch& batch, std::span<const NodeId> nodes) const;
 
  private:
   struct Entry {

@@ -75,6 +75,22 @@ TEST_P(Replicas, AreDistinctWithTheOwnerFirstAndShorterListsArePrefixes) {
   }
 }
 
+TEST_P(Replicas, BatchesAgreeWithSingleLookups) {
+  const Placement placement{keeping(in_zones(GetParam().varied(6, 1), 2), 4)};
+  const Keys keys = numbered_keys(300);
+  for (const std::size_t count : {0, 1, 2, 3, 4, 5, 8}) {
+    NodeIds expected;
+    for (const std::string& key : keys) {
+      NodeIds ids = replica_ids(placement, key, count);
+      ids.resize(count, no_node);
+      expected.insert(expected.end(), ids.begin(), ids.end());
+    }
+    NodeIds lists(expected.size());
+    placement.replicas_many(views(keys), count, lists);
+    EXPECT_EQ(lists, expected) << count;
+  }
+}
+
 TEST_P(Replicas, ALongListHoldsEveryNodeOnce) {
   const std::size_t nodes = std::min<std::size_t>(GetParam().most_nodes, 300);
   for (const std::size_t zones : {std::size_t{1}, std::size_t{7}, nodes}) {

@@ -1,5 +1,7 @@
 #include <algorithm>
 
+#include <keywheel/limits.hpp>
+
 #include "commands.hpp"
 #include "key_reader.hpp"
 #include "records.hpp"
@@ -16,7 +18,8 @@ class Answers {
         format_(format),
         names_(placement.cluster(), format),
         out_(out),
-        list_(std::min<std::uint64_t>(replicas, placement.cluster().nodes.size())) {}
+        list_(std::min<std::uint64_t>(replicas, placement.cluster().nodes.size())),
+        width_(std::max<std::size_t>(1, placement.replicas("", list_))) {}
 
   void write(std::string_view key) {
     const std::span<const NodeId> nodes{list_.data(), placement_.replicas(key, list_)};
@@ -40,10 +43,10 @@ class Answers {
   }
 
   void write(const KeyBatch& batch, char separator) {
-    if (list_.size() <= 1 && format_ == Format::tabs && are_plain(batch, separator)) {
-      owners_.resize(batch.keys.size());
-      placement_.locate_many(batch.keys, owners_);
-      names_.write_plain_lines(out_, batch, owners_);
+    if (width_ <= limits::replicas && format_ == Format::tabs && are_plain(batch, separator)) {
+      nodes_.resize(batch.keys.size() * width_);
+      placement_.replicas_many(batch.keys, width_, nodes_);
+      names_.write_plain_lines(out_, batch, nodes_);
       return;
     }
     for (const std::string_view key : batch.keys) {
@@ -57,7 +60,9 @@ class Answers {
   NodeFields names_;
   Output& out_;
   std::vector<NodeId> list_;
-  std::vector<NodeId> owners_;
+  /// The names on each line: every key has as many replicas as any other.
+  std::size_t width_;
+  std::vector<NodeId> nodes_;
 };
 
 Exit run(const Arguments& args, Output& out) {

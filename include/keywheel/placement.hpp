@@ -46,6 +46,10 @@ class Placement {
   /// to Cluster::replicas come from the table; each further one may cost a pass over the nodes.
   std::size_t replicas(std::string_view key, std::span<NodeId> out) const noexcept;
   std::size_t replicas_hash(std::uint64_t hash, std::span<NodeId> out) const noexcept;
+  /// `count` replicas for each key, one list after another; a list that runs short ends in no_node.
+  /// Stops where `out` has no room for a whole list.
+  void replicas_many(std::span<const std::string_view> keys, std::size_t count,
+                     std::span<NodeId> out) const noexcept;
 
   /// The cluster, normalized. Its nodes are in the order given.
   [[nodiscard]] const Cluster& cluster() const noexcept;

@@ -48,7 +48,8 @@ struct Plan {
   std::uint64_t moved_keys = 0;
   /// The fraction of keys whose owner changes.
   double moved = 0;
-  /// What a perfectly even scheme would have to move: the sum of all gains in fair share.
+  /// What a perfectly even scheme would have to move: the sum of all gains in fair share, or
+  /// 1 if no node is left.
   double minimum = 0;
   /// The part of `moved` that passes between two nodes whose weights and points did not change.
   double between_unchanged = 0;

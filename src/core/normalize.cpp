@@ -102,7 +102,9 @@ bool holds_password(std::string_view text) {
   const std::size_t scheme_end = text.find("://");
   if (scheme_end != std::string_view::npos) text.remove_prefix(scheme_end + 3);
   const std::size_t at = text.rfind('@');
-  return at != std::string_view::npos && text.find(':') < at;
+  if (at == std::string_view::npos || text.find(':') > at) return false;
+  // Redis Cluster writes host:port@port.
+  return text.find_first_not_of("0123456789", at + 1) != std::string_view::npos;
 }
 
 void check_node(const Node& node, const detail::Scheme& scheme) {

@@ -13,9 +13,9 @@ struct detail::PlacementState {
       : cluster(normalized(std::move(given))), fingerprint(fingerprint_of(cluster)) {
     const Scheme& scheme = scheme_named(cluster.scheme);
     const KeyHash key_hash = scheme.key_hash(cluster);
-    Roster roster = roster_of(cluster);
+    const Roster roster = roster_of(cluster);
     layout = roster.members().empty() ? empty_layout(key_hash, roster)
-                                      : scheme.build(cluster, key_hash, std::move(roster));
+                                      : scheme.build(cluster, key_hash, roster);
   }
 
   Cluster cluster;
@@ -36,11 +36,17 @@ NodeId Placement::locate_hash(std::uint64_t hash) const noexcept { return layout
 
 void Placement::locate_many(std::span<const std::string_view> keys,
                             std::span<NodeId> owners) const noexcept {
+  replicas_many(keys, 1, owners);
+}
+
+void Placement::replicas_many(std::span<const std::string_view> keys, std::size_t count,
+                              std::span<NodeId> out) const noexcept {
+  if (count == 0) return;
   std::array<std::uint64_t, detail::batch_size> hashes;
-  detail::for_each_batch(keys.first(std::min(keys.size(), owners.size())),
+  detail::for_each_batch(keys.first(std::min(keys.size(), out.size() / count)),
                          [&](std::span<const std::string_view> batch, std::size_t offset) {
                            layout_->key_hash().many(batch, hashes.data());
-                           layout_->owners(batch, hashes.data(), &owners[offset]);
+                           layout_->replica_rows(batch, hashes.data(), count, &out[offset * count]);
                          });
 }
 

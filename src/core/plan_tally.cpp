@@ -5,6 +5,11 @@
 #include <tuple>
 
 namespace keywheel::detail {
+namespace {
+
+NodeId owner_of(std::span<const NodeId> copies) { return copies.empty() ? no_node : copies[0]; }
+
+}  // namespace
 
 NodeMatch::NodeMatch(const Cluster& before, const Cluster& after) : in_after_{no_node} {
   std::unordered_map<std::string_view, NodeId> ids;
@@ -44,61 +49,35 @@ PlanTally::PlanTally(const Placement& before, const Placement& after)
       lost_(before.cluster().nodes.size()),
       gained_(after.cluster().nodes.size()) {}
 
-bool PlanTally::add_copies(const Copies& before, const Copies& after, double amount) {
-  total_ += amount;
-  before_.add(before.nodes(), amount);
-  after_.add(after.nodes(), amount);
-  const auto same_node = [&](NodeId from, NodeId to) { return match_(from) == to; };
-  const std::span<const NodeId> old_nodes = before.nodes();
-  const std::span<const NodeId> new_nodes = after.nodes();
-  if (std::equal(old_nodes.begin(), old_nodes.end(), new_nodes.begin(), new_nodes.end(),
-                 same_node)) {
-    return false;
-  }
+[[gnu::always_inline]] inline bool PlanTally::add_change(std::span<const NodeId> before,
+                                                         std::span<const NodeId> after,
+                                                         double amount) {
   std::uint32_t kept_before = 0;
   std::uint32_t kept_after = 0;
-  for (std::size_t i = 0; i < old_nodes.size(); ++i) {
-    for (std::size_t j = 0; j < new_nodes.size(); ++j) {
-      const std::uint32_t kept = same_node(old_nodes[i], new_nodes[j]) ? 1 : 0;
+  for (std::size_t i = 0; i < before.size(); ++i) {
+    for (std::size_t j = 0; j < after.size(); ++j) {
+      const std::uint32_t kept = match_(before[i]) == after[j] ? 1 : 0;
       kept_before |= kept << i;
       kept_after |= kept << j;
     }
   }
-  for (std::size_t i = 0; i < old_nodes.size(); ++i) {
-    lost_[old_nodes[i]] += amount * ((~kept_before >> i) & 1);
-  }
-  for (std::size_t j = 0; j < new_nodes.size(); ++j) {
-    gained_[new_nodes[j]] += amount * ((~kept_after >> j) & 1);
-  }
-  if (same_node(before.owner(), after.owner())) return false;
-  moves_.add(before.owner(), after.owner(), amount);
-  return true;
+  for (std::size_t i = 0; i < before.size(); ++i)
+    lost_[before[i]] += amount * ((~kept_before >> i) & 1);
+  for (std::size_t j = 0; j < after.size(); ++j)
+    gained_[after[j]] += amount * ((~kept_after >> j) & 1);
+  const bool moves = match_(owner_of(before)) != owner_of(after);
+  if (moves) moves_.add(owner_of(before), owner_of(after), amount);
+  return moves;
 }
 
 void PlanTally::add_cell(std::uint64_t first, std::uint64_t last) {
-  const Probe probe{.hash = first};
-  add_copies(Copies(before_.layout(), probe), Copies(after_.layout(), probe),
-             hashes_in(first, last));
-}
-
-void PlanTally::add_owners(std::span<const std::string_view> keys, const NodeId* from,
-                           const NodeId* to, std::vector<MovedKey>& moved) {
-  total_ += static_cast<double>(keys.size());
-  before_.add({from, keys.size()}, 1);
-  after_.add({to, keys.size()}, 1);
-  // Whether a key moves is a coin toss, so they are sifted out without a branch.
-  std::array<std::uint16_t, batch_size> movers;
-  std::size_t count = 0;
-  for (std::size_t i = 0; i < keys.size(); ++i) {
-    movers[count] = static_cast<std::uint16_t>(i);
-    count += match_(from[i]) == to[i] ? 0 : 1;
-  }
-  for (const std::size_t i : std::span(movers.data(), count)) {
-    moves_.add(from[i], to[i], 1);
-    lost_[from[i]] += 1;
-    gained_[to[i]] += 1;
-    moved.push_back({keys[i], from[i], to[i]});
-  }
+  const Copies before(before_.layout(), first);
+  const Copies after(after_.layout(), first);
+  const double amount = hashes_in(first, last);
+  total_ += amount;
+  before_.add(before.nodes(), amount);
+  after_.add(after.nodes(), amount);
+  add_change(before.nodes(), after.nodes(), amount);
 }
 
 void PlanTally::add_keys(std::span<const std::string_view> keys, std::vector<MovedKey>& moved) {
@@ -113,21 +92,37 @@ void PlanTally::add_keys(std::span<const std::string_view> keys, std::vector<Mov
     new_hashes = other_hashes.data();
   }
 
-  if (before.roster().depth() == 1 && after.roster().depth() == 1) {
-    std::array<NodeId, batch_size> from;
-    std::array<NodeId, batch_size> to;
-    before.owners(keys, old_hashes.data(), from.data());
-    after.owners(keys, new_hashes, to.data());
-    add_owners(keys, from.data(), to.data(), moved);
+  const BatchCopies old_copies(before, keys, old_hashes.data());
+  const BatchCopies new_copies(after, keys, new_hashes);
+  total_ += static_cast<double>(keys.size());
+  before_.add(old_copies.all(), 1);
+  after_.add(new_copies.all(), 1);
+
+  const auto add_key = [&](std::size_t i, auto old_depth, auto new_depth) {
+    const std::span<const NodeId> from = old_copies.all().subspan(i * old_depth, old_depth);
+    const std::span<const NodeId> to = new_copies.all().subspan(i * new_depth, new_depth);
+    if (add_change(from, to, 1)) moved.push_back({keys[i], owner_of(from), owner_of(to)});
+  };
+  if (old_copies.depth() != new_copies.depth()) {
+    for (std::size_t i = 0; i < keys.size(); ++i)
+      add_key(i, old_copies.depth(), new_copies.depth());
     return;
   }
-  for (std::size_t i = 0; i < keys.size(); ++i) {
-    const Copies old_copies(before, {old_hashes[i], keys[i]});
-    const Copies new_copies(after, {new_hashes[i], keys[i]});
-    if (add_copies(old_copies, new_copies, 1)) {
-      moved.push_back({keys[i], old_copies.owner(), new_copies.owner()});
+  with_common_width(old_copies.depth(), [&](auto depth) {
+    // Whether a key's list changes is a coin toss, so those that do are sifted out without a
+    // branch.
+    std::array<std::uint16_t, batch_size> changed;
+    std::size_t count = 0;
+    for (std::size_t i = 0; i < keys.size(); ++i) {
+      NodeId difference = 0;
+      for (std::size_t j = 0; j < depth; ++j) {
+        difference |= match_(old_copies.all()[i * depth + j]) ^ new_copies.all()[i * depth + j];
+      }
+      changed[count] = static_cast<std::uint16_t>(i);
+      count += difference == 0 ? 0 : 1;
     }
-  }
+    for (std::size_t i = 0; i < count; ++i) add_key(changed[i], depth, depth);
+  });
 }
 
 std::vector<bool> PlanTally::unchanged_after() const {

@@ -54,10 +54,8 @@ class PlanTally {
   [[nodiscard]] Plan result(Basis basis) const;
 
  private:
-  /// Returns whether the owner changes.
-  bool add_copies(const Copies& before, const Copies& after, double amount);
-  void add_owners(std::span<const std::string_view> keys, const NodeId* from, const NodeId* to,
-                  std::vector<MovedKey>& moved);
+  /// Tallies what differs between a key's two lists of copies. Returns whether the owner changes.
+  bool add_change(std::span<const NodeId> before, std::span<const NodeId> after, double amount);
   [[nodiscard]] std::vector<bool> unchanged_after() const;
   void report_moves(Plan& plan) const;
   void report_nodes(Plan& plan) const;

@@ -24,17 +24,9 @@ void StatsCounter::add(std::span<const std::string_view> keys) {
   detail::LoadTally& tally = state_->tally;
   const detail::Layout& layout = tally.layout();
   std::array<std::uint64_t, detail::batch_size> hashes;
-  std::array<NodeId, detail::batch_size> owners;
   detail::for_each_batch(keys, [&](std::span<const std::string_view> batch, std::size_t) {
     layout.key_hash().many(batch, hashes.data());
-    if (layout.roster().depth() == 1) {
-      layout.owners(batch, hashes.data(), owners.data());
-      tally.add({owners.data(), batch.size()}, 1);
-      return;
-    }
-    for (std::size_t i = 0; i < batch.size(); ++i) {
-      tally.add(detail::Copies(layout, {hashes[i], batch[i]}).nodes(), 1);
-    }
+    tally.add(detail::BatchCopies(layout, batch, hashes.data()).all(), 1);
   });
   state_->keys += keys.size();
 }
@@ -52,7 +44,7 @@ Stats stats(const Placement& placement) {
   }
   detail::LoadTally tally(placement);
   detail::for_each_common_cell(layout, layout, [&](std::uint64_t first, std::uint64_t last) {
-    tally.add(detail::Copies(layout, {.hash = first}).nodes(), detail::hashes_in(first, last));
+    tally.add(detail::Copies(layout, first).nodes(), detail::hashes_in(first, last));
   });
   return tally.result(Basis::exact, 0);
 }

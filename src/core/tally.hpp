@@ -14,18 +14,37 @@
 // An amount is a number of keys or of hashes.
 namespace keywheel::detail {
 
-/// The nodes that hold one key, the owner first.
+/// The nodes that hold the keys of one hash, the owner first.
 class Copies {
  public:
-  Copies(const Layout& layout, const Probe& probe) noexcept
-      : count_(layout.replicas(probe, {nodes_.data(), layout.roster().depth()})) {}
+  Copies(const Layout& layout, std::uint64_t hash) noexcept
+      : count_(layout.replicas({.hash = hash}, {nodes_.data(), layout.roster().depth()})) {}
 
-  [[nodiscard]] NodeId owner() const noexcept { return count_ == 0 ? no_node : nodes_[0]; }
   [[nodiscard]] std::span<const NodeId> nodes() const noexcept { return {nodes_.data(), count_}; }
 
  private:
   std::array<NodeId, limits::replicas> nodes_;
   std::size_t count_;
+};
+
+/// The same for each of at most batch_size keys.
+class BatchCopies {
+ public:
+  BatchCopies(const Layout& layout, std::span<const std::string_view> keys,
+              const std::uint64_t* hashes) noexcept
+      : keys_(keys.size()), depth_(layout.roster().depth()) {
+    layout.replica_rows(keys, hashes, depth_, nodes_.data());
+  }
+
+  [[nodiscard]] std::size_t depth() const noexcept { return depth_; }
+  [[nodiscard]] std::span<const NodeId> all() const noexcept {
+    return {nodes_.data(), keys_ * depth_};
+  }
+
+ private:
+  std::array<NodeId, batch_size * limits::replicas> nodes_;
+  std::size_t keys_;
+  std::size_t depth_;
 };
 
 class LoadTally {

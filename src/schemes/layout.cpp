@@ -21,6 +21,19 @@ class EmptyLayout final : public LayoutOf<EmptyLayout> {
 
 }  // namespace
 
+void Layout::replica_rows(std::span<const std::string_view> keys, const std::uint64_t* hashes,
+                          std::size_t width, NodeId* out) const noexcept {
+  if (width == 1) {
+    owners(keys, hashes, out);
+    return;
+  }
+  for (std::size_t i = 0; i < keys.size(); ++i) {
+    const std::span<NodeId> row(out + i * width, width);
+    const std::span<NodeId> unused = row.subspan(replicas({hashes[i], keys[i]}, row));
+    std::fill(unused.begin(), unused.end(), no_node);
+  }
+}
+
 std::unique_ptr<Layout> empty_layout(KeyHash key_hash, const Roster& roster) {
   return std::make_unique<EmptyLayout>(key_hash, roster);
 }

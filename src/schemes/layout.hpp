@@ -52,6 +52,9 @@ class Layout {
   virtual std::size_t replicas(const Probe& probe, std::span<NodeId> out) const noexcept {
     return pick_replicas(roster_, out, [&](CandidateFilter& filter) { walk(probe, filter); });
   }
+  /// `width` replicas for each of at most batch_size keys. Rows that run short end in no_node.
+  virtual void replica_rows(std::span<const std::string_view> keys, const std::uint64_t* hashes,
+                            std::size_t width, NodeId* out) const noexcept;
 
   /// Where hashes from 0 to some last one fall into cells that can be listed: that last hash.
   /// Two layouts with the same key hash and last hash can be compared exactly.
@@ -69,6 +72,20 @@ class Layout {
   Roster roster_;
 };
 
+/// Calls `visit(width)`, with the usual numbers of replicas as constants, so that loops unroll.
+template <class Visit>
+void with_common_width(std::size_t width, const Visit& visit) {
+  if (width == 1) {
+    visit(std::integral_constant<std::size_t, 1>{});
+  } else if (width == 2) {
+    visit(std::integral_constant<std::size_t, 2>{});
+  } else if (width == 3) {
+    visit(std::integral_constant<std::size_t, 3>{});
+  } else {
+    visit(width);
+  }
+}
+
 /// Builds the hot loops around the `owner` of a final class, so that it is inlined into them.
 template <class Final>
 class LayoutOf : public Layout {
@@ -83,10 +100,10 @@ class LayoutOf : public Layout {
     for (std::size_t i = 0; i < keys.size(); ++i) out[i] = owner_in(*this, hashes[i]);
   }
 
- private:
-  friend Final;
-  LayoutOf(KeyHash key_hash, Roster roster) : Layout(key_hash, std::move(roster)) {}
+ protected:
+  using Layout::Layout;
 
+ private:
   static NodeId owner_in(const Layout& layout, std::uint64_t hash) noexcept {
     return static_cast<const Final&>(layout).Final::owner(hash);
   }

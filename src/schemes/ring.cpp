@@ -33,7 +33,7 @@ void check(const Cluster& cluster) {
                    "lower \"points\" or the weights, or use the wheel scheme");
 }
 
-std::unique_ptr<Layout> build(const Cluster& cluster, KeyHash hash, Roster roster) {
+std::unique_ptr<Layout> build(const Cluster& cluster, KeyHash hash, const Roster& roster) {
   const std::size_t per_weight = option<std::int64_t>(cluster, "points");
   Points points;
   points.reserve(count_points(cluster));

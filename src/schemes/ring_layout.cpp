@@ -1,28 +1,21 @@
 #include "schemes/ring_layout.hpp"
 
-#include "index/cell_table.hpp"
+#include "schemes/table_layout.hpp"
 
 namespace keywheel::detail {
 namespace {
 
-class RingLayout final : public LayoutOf<RingLayout> {
+class RingLayout final : public TableLayout<RingLayout> {
  public:
   RingLayout(KeyHash key_hash, Roster nodes, Points points, std::uint64_t last_position)
-      : LayoutOf(key_hash, std::move(nodes)),
+      : TableLayout(key_hash, std::move(nodes)),
         last_position_(last_position),
         index_(points, last_position),
         table_(CellTable::from_walk(std::move(points.nodes), roster())) {}
 
-  [[nodiscard]] NodeId owner(std::uint64_t hash) const noexcept override {
-    return table_.owner(cell_of(hash));
-  }
-  void walk(const Probe& probe, CandidateFilter& filter) const noexcept override {
-    walk_cells(table_.owners(), cell_of(probe.hash), filter);
-  }
-  std::size_t replicas(const Probe& probe, std::span<NodeId> out) const noexcept override {
-    if (out.empty() || out.size() > roster().depth()) return Layout::replicas(probe, out);
-    table_.replicas(cell_of(probe.hash), out);
-    return out.size();
+  [[nodiscard]] const CellTable& table() const noexcept { return table_; }
+  [[nodiscard]] std::size_t cell_of(std::uint64_t hash) const noexcept {
+    return index_.find(hash & last_position_);
   }
 
   [[nodiscard]] std::optional<std::uint64_t> last_hash() const noexcept override {
@@ -34,16 +27,11 @@ class RingLayout final : public LayoutOf<RingLayout> {
     return point < hash ? last : std::min(point, last);
   }
 
-  [[nodiscard]] std::size_t point_count() const noexcept override { return index_.size(); }
   [[nodiscard]] std::size_t memory_bytes() const noexcept override {
     return index_.memory_bytes() + table_.memory_bytes();
   }
 
  private:
-  [[nodiscard]] std::size_t cell_of(std::uint64_t hash) const noexcept {
-    return index_.find(hash & last_position_);
-  }
-
   std::uint64_t last_position_;
   RingIndex index_;
   CellTable table_;

@@ -51,7 +51,7 @@ struct Scheme {
   void (*check)(const Cluster&) = nullptr;
   KeyHash (*key_hash)(const Cluster&) = nullptr;
   /// Called only when the roster has a member.
-  std::unique_ptr<Layout> (*build)(const Cluster&, KeyHash, Roster) = nullptr;
+  std::unique_ptr<Layout> (*build)(const Cluster&, KeyHash, const Roster&) = nullptr;
   /// Optional: see keywheel::size_for_nodes. The cluster has not been checked.
   void (*size_for_nodes)(Cluster&) = nullptr;
 };

@@ -8,8 +8,8 @@
 #include <keywheel/limits.hpp>
 
 #include "index/wheel_table.hpp"
-#include "schemes/layout.hpp"
 #include "schemes/scheme.hpp"
+#include "schemes/table_layout.hpp"
 
 namespace keywheel::detail {
 namespace {
@@ -27,25 +27,20 @@ std::vector<WheelNode> wheel_nodes(const Cluster& cluster, const Roster& roster,
   return nodes;
 }
 
-class WheelLayout final : public LayoutOf<WheelLayout> {
+class WheelLayout final : public TableLayout<WheelLayout> {
  public:
   WheelLayout(const Cluster& cluster, KeyHash key_hash, Roster members, unsigned bits)
-      : LayoutOf(key_hash, std::move(members)),
+      : TableLayout(key_hash, std::move(members)),
         shift_(64 - bits),
         nodes_(wheel_nodes(cluster, roster(), bits)),
         table_(fill_wheel(roster(), nodes_, 1U << bits)) {}
 
-  [[nodiscard]] NodeId owner(std::uint64_t hash) const noexcept override {
-    return table_.owner(hash >> shift_);
-  }
+  [[nodiscard]] const CellTable& table() const noexcept { return table_; }
+  [[nodiscard]] std::size_t cell_of(std::uint64_t hash) const noexcept { return hash >> shift_; }
+
   void walk(const Probe& probe, CandidateFilter& filter) const noexcept override {
     if (!filter.offer(owner(probe.hash))) return;
-    walk_wheel(roster(), nodes_, static_cast<std::uint32_t>(probe.hash >> shift_), filter);
-  }
-  std::size_t replicas(const Probe& probe, std::span<NodeId> out) const noexcept override {
-    if (out.empty() || out.size() > roster().depth()) return Layout::replicas(probe, out);
-    table_.replicas(probe.hash >> shift_, out);
-    return out.size();
+    walk_wheel(roster(), nodes_, static_cast<std::uint32_t>(cell_of(probe.hash)), filter);
   }
 
   [[nodiscard]] std::optional<std::uint64_t> last_hash() const noexcept override {
@@ -54,9 +49,6 @@ class WheelLayout final : public LayoutOf<WheelLayout> {
   [[nodiscard]] std::uint64_t cell_end(std::uint64_t hash) const noexcept override {
     return hash | ((std::uint64_t{1} << shift_) - 1);
   }
-
-  [[nodiscard]] std::size_t point_count() const noexcept override { return table_.size(); }
-  [[nodiscard]] std::size_t memory_bytes() const noexcept override { return table_.memory_bytes(); }
 
  private:
   unsigned shift_;
@@ -76,8 +68,8 @@ void check(const Cluster& cluster) {
   check_table_size(cluster, slots, "slots", "lower \"slots\"");
 }
 
-std::unique_ptr<Layout> build(const Cluster& cluster, KeyHash key_hash, Roster roster) {
-  return std::make_unique<WheelLayout>(cluster, key_hash, std::move(roster),
+std::unique_ptr<Layout> build(const Cluster& cluster, KeyHash key_hash, const Roster& roster) {
+  return std::make_unique<WheelLayout>(cluster, key_hash, roster,
                                        std::countr_zero(slots_of(cluster)));
 }
 

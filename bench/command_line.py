@@ -32,6 +32,7 @@ def run(command: list[str], keys: Path, report: Path) -> tuple[float, float]:
             ["/usr/bin/time", "-f", "%M", "-o", str(report), *command],
             stdin=stdin,
             stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
             check=True,
         )
         seconds = time.perf_counter() - start

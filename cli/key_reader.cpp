@@ -177,8 +177,17 @@ void count_keys(const Arguments& args, bool show_progress,
   if (batch.keys.empty()) {
     throw Error(ErrorCode::invalid, reader.name() + ": there are no keys to count");
   }
+  using namespace std::string_view_literals;
+  const bool holds_separator = batch.keys[0].find_first_of("\n\r\0"sv) != std::string_view::npos;
+  std::uint64_t count = 0;
   while (!batch.keys.empty() && add(batch.keys)) {
+    count += batch.keys.size();
     batch = reader.next();
+  }
+  if (count == 1 && batch.keys.empty() && holds_separator) {
+    throw Error(ErrorCode::invalid, reader.name() +
+                                        ": it reads as one key that holds line ends or NULs; use "
+                                        "-0 if, and only if, keys end with NUL");
   }
 }
 

@@ -47,6 +47,23 @@ void assign_positionals(const Command& command, std::span<const std::string> wor
   }
 }
 
+// The words in the order that CLI11 takes them. It would give `--zone=` the next word as its value,
+// so that becomes two words.
+std::vector<std::string> last_first(const Command& command, std::span<const std::string> words) {
+  std::vector<std::string> split;
+  for (const std::string& word : words) {
+    const bool empty_value =
+        std::any_of(command.options.begin(), command.options.end(), [&](const Option& option) {
+          return !option.value.empty() && word == std::string(option.name) + "=";
+        });
+    split.push_back(word.substr(0, word.size() - (empty_value ? 1 : 0)));
+    if (empty_value) {
+      split.emplace_back();
+    }
+  }
+  return {split.rbegin(), split.rend()};
+}
+
 }  // namespace
 
 std::optional<Arguments> parse_arguments(const Command& command,
@@ -64,8 +81,7 @@ std::optional<Arguments> parse_arguments(const Command& command,
 
   const auto options_end = std::find(words.begin(), words.end(), "--");
   try {
-    // CLI11 takes the words last first.
-    app.parse(std::vector<std::string>(std::make_reverse_iterator(options_end), words.rend()));
+    app.parse(last_first(command, {words.begin(), options_end}));
   } catch (const CLI::CallForHelp&) {
     return std::nullopt;
   } catch (const CLI::ParseError& error) {
@@ -79,6 +95,10 @@ std::optional<Arguments> parse_arguments(const Command& command,
       throw UsageError(std::string(option.name) + " is given twice; keep one");
     }
     for (const std::string& value : values) {
+      if (value.starts_with("--")) {
+        throw UsageError(std::string(option.name) + " needs a value before " +
+                         detail::quoted(value));
+      }
       args.add(option.name, value);
     }
   }

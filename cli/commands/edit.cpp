@@ -1,6 +1,7 @@
 // add, remove and set: each changes a ring and prints what that moves.
 
 #include <unordered_map>
+#include <unordered_set>
 
 #include <keywheel/error.hpp>
 
@@ -15,6 +16,17 @@
 namespace keywheel::cli {
 namespace {
 
+void warn_if_outgrown(const Placement& placement) {
+  constexpr std::size_t least_slots_a_node = 64;
+  const Cluster& cluster = placement.cluster();
+  if (cluster.options.contains("slots") && placement.point_count() > 0 &&
+      placement.point_count() < least_slots_a_node * cluster.nodes.size()) {
+    complain(
+        "warning: too few slots for this many nodes to be even; `set --option slots=N` "
+        "raises them, and moves nearly every key");
+  }
+}
+
 Exit edit_and_report(const Arguments& args, Output& out,
                      const std::function<void(Cluster&)>& change) {
   const ReportStyle style{args};
@@ -28,6 +40,7 @@ Exit edit_and_report(const Arguments& args, Output& out,
     const Placement after{cluster};
     result = plan(before, after);
     changed = before.cluster() != after.cluster();
+    warn_if_outgrown(after);
   });
   if (!style.json) {
     if (dry_run) {
@@ -72,7 +85,11 @@ Exit run_set(const Arguments& args, Output& out) {
   if (nodes.empty() && !has_cluster_arguments(args)) {
     throw UsageError("nothing to set; give a NODE, or --scheme, --option, --replicas or --backend");
   }
+  std::unordered_set<std::string_view> named;
   for (const NodeArgument& node : nodes) {
+    if (!named.insert(node.name).second) {
+      throw UsageError("node " + detail::quoted(node.name) + " is given twice; keep one");
+    }
     if (!node.has_fields()) {
       throw UsageError("nothing to set on node " + detail::quoted(node.name) +
                        "; give --weight, --zone, --address or --points");

@@ -19,7 +19,7 @@ class Answers {
         names_(placement.cluster(), format),
         out_(out),
         list_(std::min<std::uint64_t>(replicas, placement.cluster().nodes.size())),
-        width_(std::max<std::size_t>(1, placement.replicas("", list_))) {}
+        width_(std::max<std::size_t>(1, placement.replicas_hash(0, list_))) {}
 
   void write(std::string_view key) {
     const std::span<const NodeId> nodes{list_.data(), placement_.replicas(key, list_)};

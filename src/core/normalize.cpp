@@ -109,6 +109,7 @@ bool holds_password(std::string_view text) {
 
 void check_node(const Node& node, const detail::Scheme& scheme) {
   if (node.name.empty()) refuse("name: it is empty; every node needs one");
+  if (node.name == "NONE") refuse("name: it is what reports print for no owner; choose another");
   if (holds_password(node.name) || holds_password(node.address)) {
     refuse(fmt::format("{}: it holds a password; give only the host and port",
                        holds_password(node.name) ? "name" : "address"));

@@ -1,32 +1,21 @@
 #include "core/text.hpp"
 
 #include <algorithm>
-#include <array>
-#include <bit>
 #include <numeric>
 #include <vector>
 
 #include <fmt/core.h>
+
+#include "hash/utf8.hpp"
 
 namespace keywheel::detail {
 namespace {
 
 /// The bytes in the printable character that `text` starts with, or 0 if it starts with none.
 std::size_t printable_prefix(std::string_view text) noexcept {
-  const auto lead = static_cast<unsigned char>(text[0]);
-  if (lead < 0x80) return lead >= 0x20 && lead != 0x7F ? 1 : 0;
-  const std::size_t length = std::countl_one(lead);
-  if (length < 2 || length > 4 || length > text.size()) return 0;
-  char32_t code = lead & (0x7FU >> length);
-  for (std::size_t i = 1; i < length; ++i) {
-    const auto byte = static_cast<unsigned char>(text[i]);
-    if ((byte & 0xC0) != 0x80) return 0;
-    code = code << 6 | (byte & 0x3FU);
-  }
-  // The first bound also rules out the C1 controls.
-  constexpr std::array<char32_t, 3> least{0xA0, 0x800, 0x10000};
-  const bool surrogate = code >= 0xD800 && code <= 0xDFFF;
-  return code >= least[length - 2] && code <= 0x10FFFF && !surrogate ? length : 0;
+  const auto [value, bytes] = first_code_point(text);
+  const bool is_control = value < 0x20 || (value >= 0x7F && value < 0xA0);
+  return is_control ? 0 : bytes;
 }
 
 std::size_t edit_distance(std::string_view a, std::string_view b) {

@@ -111,6 +111,7 @@ class WheelFill {
       }
       for (std::uint32_t i = 0; i < open; ++i) claim(slots[i], claimant.id);
     }
+    claims_since_look_ += end - claimant.next_rank;
     claimant.next_rank = end;
   }
 
@@ -152,8 +153,10 @@ class WheelFill {
   /// Otherwise large or heavy zones would go on claiming until a small one had caught up.
   void retire_claimants() {
     std::vector<std::uint32_t> slots_without_use(roster_.node_count());
-    bool all_full = depth_ > 1;
+    // Looking through the open slots is worth it only after as much work has gone into claims.
+    bool all_full = depth_ > 1 && claims_since_look_ >= open_count_ * depth_ / 2;
     if (all_full) {
+      claims_since_look_ = 0;
       closed_.for_each(false, [&](std::uint32_t slot) {
         const Shortlists::List list = row(slot);
         all_full = all_full && list.back() != no_packed_node;
@@ -192,6 +195,7 @@ class WheelFill {
   /// In the present step.
   SlotSet claimed_;
   std::uint64_t open_count_;
+  std::uint64_t claims_since_look_ = 0;
 };
 
 }  // namespace

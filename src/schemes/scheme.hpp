@@ -66,7 +66,8 @@ Scheme ring_scheme();
 
 /// The option's value, or `missing` if it is not set.
 template <class Value>
-[[nodiscard]] Value option(const Cluster& cluster, std::string_view name, Value missing = {}) {
+[[nodiscard]] Value option(const Cluster& cluster, std::string_view name,
+                           const Value& missing = {}) {
   const auto found = cluster.options.find(name);
   return found == cluster.options.end() ? missing : std::get<Value>(found->second);
 }

@@ -177,3 +177,25 @@ def test_only_a_regular_file_is_replaced(keywheel):
     os.mkfifo("pipe")
     assert "not a regular file" in keywheel.error("init", "pipe", "a", "--force")
     assert "No such file" in keywheel.error("add", "missing.json", "a")
+
+
+def test_an_option_never_takes_the_next_option_as_its_value(keywheel, ring):
+    keywheel("set", ring, "a", "--zone=east")
+    before = ring.read_bytes()
+    assert "Dry run" in keywheel("set", ring, "a", "--zone=", "--dry-run")
+    assert "--zone needs a value" in keywheel.error(
+        "set", ring, "a", "--zone", "--dry-run", status=2
+    )
+    assert ring.read_bytes() == before
+    keywheel("set", ring, "a", "--zone=")
+    assert b"east" not in ring.read_bytes()
+
+
+def test_ambiguous_nodes_are_refused(keywheel, ring):
+    assert "twice" in keywheel.error("set", ring, "a,weight=2", "a,weight=3", status=2)
+    assert "no owner" in keywheel.error("add", ring, "NONE")
+
+
+def test_outgrowing_the_slots_gets_a_warning(keywheel, ring):
+    assert not keywheel.run("add", ring, "d").stderr
+    assert b"too few slots" in keywheel.run("add", ring, *map(str, range(100))).stderr

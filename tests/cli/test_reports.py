@@ -125,3 +125,11 @@ def test_the_example_moves_close_to_the_minimum(keywheel):
     assert report["moved"] == pytest.approx(report["minimum"], abs=0.03)
     assert report["moved"] > 0.2
     assert report["between_unchanged"] == 0
+
+
+@pytest.mark.parametrize(
+    ("keys", "flags"), [(b"a\nb\nc\n", ["-0"]), (b"a\0b\0c\0\n", []), (b"a\rb\rc\n", [])]
+)
+def test_a_wrong_separator_cannot_pass_a_gate(keywheel, ring, keys, flags):
+    words = ["plan", ring, ring, "--keys", "-", "--max-moved", "5", *flags]
+    assert "one key" in keywheel.error(*words, stdin=keys)

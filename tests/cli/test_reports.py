@@ -128,7 +128,7 @@ def test_the_example_moves_close_to_the_minimum(keywheel):
 
 
 @pytest.mark.parametrize(
-    ("keys", "flags"), [(b"a\nb\nc\n", ["-0"]), (b"a\0b\0c\0\n", []), (b"a\rb\rc\n", [])]
+    ("keys", "flags"), [(b"a\nb\nc\n", ["-0"]), (b"ab\0cd\0\n", []), (b"a\rb\rc\n", [])]
 )
 def test_a_wrong_separator_cannot_pass_a_gate(keywheel, ring, keys, flags):
     words = ["plan", ring, ring, "--keys", "-", "--max-moved", "5", *flags]

@@ -57,6 +57,11 @@ Keys::Keys(std::string name, std::size_t shortest, std::size_t longest, std::siz
   }
 }
 
+Keys::Keys(std::size_t shortest, std::size_t longest, std::size_t count)
+    : Keys(shortest == longest ? std::to_string(longest)
+                               : fmt::format("{} to {}", shortest, longest),
+           shortest, longest, count) {}
+
 const Keys& fixed_keys() {
   static const Keys keys("fixed", 13, 13);
   return keys;

@@ -30,6 +30,8 @@ class Keys {
 
   Keys(std::string name, std::size_t shortest, std::size_t longest,
        std::size_t count = usual_count);
+  /// Named for their lengths.
+  Keys(std::size_t shortest, std::size_t longest, std::size_t count = usual_count);
   Keys(const Keys&) = delete;
   Keys& operator=(const Keys&) = delete;
 
@@ -45,6 +47,10 @@ class Keys {
       for (const std::string_view key : views_) *out++ = static_cast<keywheel::NodeId>(lookup(key));
       keep(out);
     };
+  }
+  template <class Placement>
+  [[nodiscard]] Job one_by_one(const Placement& placement) const {
+    return each([&placement](std::string_view key) { return placement.locate(key); });
   }
   /// A job that looks up all keys in one call.
   template <class Placement>

@@ -18,10 +18,6 @@ constexpr std::array<std::size_t, 4> sizes{10, 100, 1'000, 10'000};
 
 [[gnu::noinline, gnu::flatten]] std::uint64_t hash_alone(std::string_view key) { return xxh3(key); }
 
-Job locate_each(const Keys& keys, const Placement& placement) {
-  return keys.each([&](std::string_view key) { return placement.locate(key); });
-}
-
 void single_keys() {
   table("One key, ns", {"Nodes", "Keys", "Hash alone", "Plain ring", "`wheel`", "`ring`",
                         "`wheel` over hash (at most 1.3x)", "Plain over `wheel` (20x on fixed)",
@@ -33,7 +29,7 @@ void single_keys() {
     for (const Keys* keys : {&fixed_keys(), &mixed_keys()}) {
       const auto ns = race({keys->each([](std::string_view key) { return hash_alone(key); }),
                             keys->each([&](std::string_view key) { return plain.locate(key); }),
-                            locate_each(*keys, wheel), locate_each(*keys, ring)},
+                            keys->one_by_one(wheel), keys->one_by_one(ring)},
                            keys->count());
       row({std::to_string(nodes), keys->name(), figure(ns[0]), figure(ns[1]), figure(ns[2]),
            figure(ns[3]), at_most(ns[2] / ns[0], 1.3),
@@ -50,9 +46,7 @@ void batches() {
   const PlainMaglev maglev(100);
   for (const auto& [shortest, longest] :
        {std::pair{13, 13}, {13, 40}, {36, 36}, {6, 12}, {20, 120}, {200, 200}}) {
-    const Keys keys(
-        shortest == longest ? std::to_string(longest) : fmt::format("{} to {}", shortest, longest),
-        shortest, longest);
+    const Keys keys(shortest, longest);
     const auto ns = race({keys.each([&](std::string_view key) { return maglev.locate(key); }),
                           keys.all(wheel), keys.all(ring)},
                          keys.count());

@@ -22,6 +22,7 @@ class Answers {
         width_(std::max<std::size_t>(1, placement.replicas_hash(0, list_))) {}
 
   void write(std::string_view key) {
+    placement_.check_keys({&key, 1});
     const std::span<const NodeId> nodes{list_.data(), placement_.replicas(key, list_)};
     write_key(out_, key, format_);
     if (format_ == Format::json) {
@@ -44,6 +45,7 @@ class Answers {
 
   void write(const KeyBatch& batch, char separator) {
     if (width_ <= limits::replicas && format_ == Format::tabs && are_plain(batch, separator)) {
+      placement_.check_keys(batch.keys);
       nodes_.resize(batch.keys.size() * width_);
       placement_.replicas_many(batch.keys, width_, nodes_);
       names_.write_plain_lines(out_, batch, nodes_);

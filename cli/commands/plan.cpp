@@ -65,6 +65,8 @@ Plan count(const Arguments& args, const Sides& sides, Output& out) {
   const bool list = args.has("--list");
   PlanCounter counter{sides.before, sides.after};
   count_keys(args, !list || !out.is_terminal(), [&](std::span<const std::string_view> keys) {
+    sides.before.check_keys(keys);
+    sides.after.check_keys(keys);
     const std::span<const MovedKey> moved = counter.add(keys);
     if (list) {
       for (const MovedKey& move : moved) {

@@ -10,6 +10,7 @@ namespace {
 Stats count(const Arguments& args, const Placement& placement) {
   StatsCounter counter{placement};
   count_keys(args, /*show_progress=*/true, [&](std::span<const std::string_view> keys) {
+    placement.check_keys(keys);
     counter.add(keys);
     return true;
   });

@@ -35,6 +35,7 @@ class Placement {
   }
 
   /// The scheme's hash of a key, after any hash tag: `locate(key) == locate_hash(hash(key))`.
+  /// `pymemcache` alone has no such hash; there, locate_hash places its argument's decimal text.
   [[nodiscard]] std::uint64_t hash(std::string_view key) const noexcept;
   [[nodiscard]] NodeId locate_hash(std::uint64_t hash) const noexcept;
 
@@ -43,13 +44,18 @@ class Placement {
 
   /// Fills `out` with distinct nodes spread over zones, the owner first, and returns how many:
   /// fewer than `out.size()` if the nodes run out. A shorter list is a prefix of a longer one. Up
-  /// to Cluster::replicas come from the table; each further one may cost a pass over the nodes.
+  /// to Cluster::replicas come from the table, if the scheme has one; each further one may cost a
+  /// pass over the nodes.
   std::size_t replicas(std::string_view key, std::span<NodeId> out) const noexcept;
   std::size_t replicas_hash(std::uint64_t hash, std::span<NodeId> out) const noexcept;
   /// `count` replicas for each key, one list after another; a list that runs short ends in no_node.
   /// Stops where `out` has no room for a whole list.
   void replicas_many(std::span<const std::string_view> keys, std::size_t count,
                      std::span<NodeId> out) const noexcept;
+
+  /// Throws Error for the first key that the scheme's own tool could not take. Only `guava` has
+  /// such keys: all that are not 64-bit integers in decimal. Lookups place those by their XXH3.
+  void check_keys(std::span<const std::string_view> keys) const;
 
   /// The cluster, normalized. Its nodes are in the order given.
   [[nodiscard]] const Cluster& cluster() const noexcept;

@@ -68,7 +68,8 @@ struct Plan {
 [[nodiscard]] Plan plan(const Placement& before, const Placement& after);
 
 /// The key hashes from `first` to `last`, both included. On a wheel of 2^m slots, a hash's slot is
-/// its top m bits.
+/// its top m bits. Where both schemes take the hash modulo a number, these are remainders, modulo
+/// the least common multiple of the two.
 struct MovedRange {
   std::uint64_t first = 0;
   std::uint64_t last = 0;

@@ -4,12 +4,22 @@
 #include <unordered_map>
 #include <unordered_set>
 
+#include <fmt/core.h>
+
 #include <keywheel/error.hpp>
 
 #include "core/checked.hpp"
 #include "core/text.hpp"
 
 namespace keywheel {
+namespace {
+
+std::uint32_t effective_weight(std::uint32_t weight, detail::Weights meaning) {
+  if (meaning == detail::Weights::zero_means_one) return std::max(weight, 1U);
+  return meaning == detail::Weights::ignored ? std::min(weight, 1U) : weight;
+}
+
+}  // namespace
 
 NodeId Cluster::find(std::string_view name) const noexcept {
   const auto found =
@@ -30,7 +40,17 @@ void remove_nodes(Cluster& cluster, const std::vector<std::string>& names) {
     throw Error(ErrorCode::not_found, "there is no node " + detail::quoted(name));
   }
   const std::unordered_set<std::string_view> leaving(names.begin(), names.end());
-  std::erase_if(cluster.nodes, [&](const Node& node) { return leaving.contains(node.name); });
+  const auto leaves = [&](const Node& node) { return leaving.contains(node.name); };
+  const auto first = std::find_if(cluster.nodes.begin(), cluster.nodes.end(), leaves);
+  if (detail::scheme_named(cluster.scheme).shrinks_from_end &&
+      !std::all_of(first, cluster.nodes.end(), leaves)) {
+    throw Error(ErrorCode::invalid,
+                fmt::format("node {}: the {} scheme numbers its nodes, so only the last can leave; "
+                            "replace this one in place "
+                            "(`keywheel set RING NODE --name NEW`), or change to the wheel scheme",
+                            detail::quoted(first->name), cluster.scheme));
+  }
+  std::erase_if(cluster.nodes, leaves);
 }
 
 std::string to_string(const OptionValue& value) {
@@ -57,7 +77,7 @@ detail::Roster detail::roster_of(const Cluster& cluster) {
   std::unordered_map<std::string_view, PackedNode> named_zones;
   for (const Node& node : cluster.nodes) {
     const auto id = static_cast<PackedNode>(weights.size());
-    weights.push_back(node.weight);
+    weights.push_back(effective_weight(node.weight, scheme.weights));
     zones.push_back(node.zone.empty() ? id : named_zones.try_emplace(node.zone, id).first->second);
     if (weights.back() > 0) members.push_back(id);
   }

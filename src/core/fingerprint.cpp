@@ -22,10 +22,13 @@ std::string detail::fingerprint_of(const Cluster& cluster) {
     text += fmt::format("\t{}={}", name, to_string(value));
   }
 
+  if (scheme.weights == Weights::zero_counts) text += fmt::format("\t{}", cluster.nodes.size());
+
   const Roster roster = roster_of(cluster);
   for (const PackedNode id : roster.members()) {
     const Node& node = cluster.nodes[id];
     text += fmt::format("\n{}\t{}\t{}", node.name, roster.weight(id), node.zone);
+    if (scheme.label != nullptr) text += "\t" + scheme.label(node);
     std::vector<std::uint64_t> points = node.points;
     std::sort(points.begin(), points.end());
     for (const std::uint64_t point : points) text += fmt::format("\t{}", point);

@@ -46,6 +46,18 @@ std::int64_t number_of(const std::string& text, const OptionSpec& spec) {
   return number;
 }
 
+void check_text(std::string_view field, const std::string& text) {
+  if (text.size() > limits::name_bytes) {
+    refuse(fmt::format("{}: {} bytes are more than the limit of {}", field, text.size(),
+                       limits::name_bytes),
+           ErrorCode::limit);
+  }
+  if (!detail::is_printable_utf8(text)) {
+    refuse(
+        fmt::format("{}: {} has a control character or is not UTF-8", field, detail::quoted(text)));
+  }
+}
+
 OptionValue value_of(const std::string& text, const OptionSpec& spec) {
   switch (spec.kind) {
     case OptionSpec::Kind::flag:
@@ -54,6 +66,9 @@ OptionValue value_of(const std::string& text, const OptionSpec& spec) {
       return number_of(text, spec);
     case OptionSpec::Kind::choice:
       return choice_of(text, spec.choices);
+    case OptionSpec::Kind::text:
+      check_text("value", text);
+      return text;
     case OptionSpec::Kind::hash_tag:
       break;
   }
@@ -83,18 +98,6 @@ Options normalized_options(const Options& given, const detail::Scheme& scheme) {
     }
   }
   return options;
-}
-
-void check_text(std::string_view field, const std::string& text) {
-  if (text.size() > limits::name_bytes) {
-    refuse(fmt::format("{}: {} bytes are more than the limit of {}", field, text.size(),
-                       limits::name_bytes),
-           ErrorCode::limit);
-  }
-  if (!detail::is_printable_utf8(text)) {
-    refuse(
-        fmt::format("{}: {} has a control character or is not UTF-8", field, detail::quoted(text)));
-  }
 }
 
 /// Whether `text` is like redis://user:password@host or user:password@host.

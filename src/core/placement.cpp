@@ -3,15 +3,20 @@
 #include <array>
 #include <utility>
 
+#include <keywheel/error.hpp>
+
 #include "core/checked.hpp"
+#include "core/text.hpp"
+#include "hash/integer_key.hpp"
 #include "schemes/layout.hpp"
 
 namespace keywheel {
 
 struct detail::PlacementState {
   explicit PlacementState(Cluster given)
-      : cluster(normalized(std::move(given))), fingerprint(fingerprint_of(cluster)) {
-    const Scheme& scheme = scheme_named(cluster.scheme);
+      : cluster(normalized(std::move(given))),
+        scheme(scheme_named(cluster.scheme)),
+        fingerprint(fingerprint_of(cluster)) {
     const KeyHash key_hash = scheme.key_hash(cluster);
     const Roster roster = roster_of(cluster);
     layout = roster.members().empty() ? empty_layout(key_hash, roster)
@@ -19,6 +24,7 @@ struct detail::PlacementState {
   }
 
   Cluster cluster;
+  const Scheme& scheme;
   std::string fingerprint;
   std::unique_ptr<const Layout> layout;
 };
@@ -56,6 +62,15 @@ std::size_t Placement::replicas(std::string_view key, std::span<NodeId> out) con
 
 std::size_t Placement::replicas_hash(std::uint64_t hash, std::span<NodeId> out) const noexcept {
   return layout_->replicas({.hash = hash}, out);
+}
+
+void Placement::check_keys(std::span<const std::string_view> keys) const {
+  if (!state_->scheme.integer_keys) return;
+  for (const std::string_view key : keys) {
+    if (detail::parse_integer_key(key)) continue;
+    throw Error(ErrorCode::invalid, "key " + detail::quoted(key) + ": the " + cluster().scheme +
+                                        " scheme takes only 64-bit integers in decimal");
+  }
 }
 
 const Cluster& Placement::cluster() const noexcept { return state_->cluster; }

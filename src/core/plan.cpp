@@ -25,8 +25,8 @@ Plan plan(const Placement& before, const Placement& after) {
                                 });
   Plan estimate = tally.result(Basis::estimated);
   // A side's own balance can be exact even where the comparison is not.
-  if (old_layout.last_hash()) estimate.before = stats(before);
-  if (new_layout.last_hash()) estimate.after = stats(after);
+  if (old_layout.has_cells()) estimate.before = stats(before);
+  if (new_layout.has_cells()) estimate.after = stats(after);
   return estimate;
 }
 

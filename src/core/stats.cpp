@@ -35,7 +35,7 @@ Stats StatsCounter::result() const { return state_->tally.result(Basis::counted,
 
 Stats stats(const Placement& placement) {
   const detail::Layout& layout = placement.layout();
-  if (!layout.last_hash()) {
+  if (!layout.has_cells()) {
     StatsCounter counter(placement);
     detail::for_each_sample_batch(layout.lookup_steps(), [&](auto keys) { counter.add(keys); });
     Stats estimate = counter.result();

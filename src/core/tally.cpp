@@ -37,8 +37,18 @@ Stats LoadTally::result(Basis basis, std::uint64_t keys) const {
   return stats;
 }
 
-bool share_cells(const Layout& a, const Layout& b) noexcept {
-  return a.key_hash() == b.key_hash() && a.last_hash() && a.last_hash() == b.last_hash();
+std::optional<std::uint64_t> last_common_hash(const Layout& a, const Layout& b) noexcept {
+  // One key weighs nothing, so how the empty one hashes does not matter.
+  const bool same_hash =
+      a.key_hash().with_zero_if_empty(false) == b.key_hash().with_zero_if_empty(false);
+  if (!same_hash || !a.has_cells() || !b.has_cells()) return {};
+  constexpr std::uint64_t most_to_visit = std::uint64_t{1} << 24;
+  const std::uint64_t last = a.key_hash().function().last;
+  if (last < most_to_visit || (a.modulus() == 0 && b.modulus() == 0)) return last;
+  // Two moduli repeat together. One alone cuts the hashes into too many runs to visit.
+  const std::uint64_t period = std::lcm(a.modulus(), b.modulus());
+  if (period == 0 || (period > most_to_visit && a.modulus() != b.modulus())) return {};
+  return period - 1;
 }
 
 void for_each_sample_batch(std::size_t lookup_steps,

@@ -66,16 +66,21 @@ class LoadTally {
   std::vector<double> amounts_;
 };
 
-/// Whether both divide the same hashes into cells.
-[[nodiscard]] bool share_cells(const Layout& a, const Layout& b) noexcept;
+/// Where both layouts divide one key hash into cells: the hashes from 0 to this one stand for all.
+[[nodiscard]] std::optional<std::uint64_t> last_common_hash(const Layout& a,
+                                                            const Layout& b) noexcept;
 
-/// Calls `visit(first, last)` for each run of hashes that lies within one cell of both layouts, in
-/// rising order. Requires share_cells(a, b).
+[[nodiscard]] inline bool share_cells(const Layout& a, const Layout& b) noexcept {
+  return last_common_hash(a, b).has_value();
+}
+
+/// Calls `visit(first, last)` for each run of those hashes that lies within one cell of both
+/// layouts, in rising order. Requires share_cells(a, b).
 template <class Visit>
 void for_each_common_cell(const Layout& a, const Layout& b, const Visit& visit) {
-  const std::uint64_t last_hash = a.last_hash().value_or(0);
+  const std::uint64_t last_hash = last_common_hash(a, b).value_or(0);
   for (std::uint64_t first = 0;;) {
-    const std::uint64_t last = std::min(a.cell_end(first), b.cell_end(first));
+    const std::uint64_t last = std::min({a.cell_end(first), b.cell_end(first), last_hash});
     visit(first, last);
     if (last == last_hash) return;
     first = last + 1;

@@ -40,13 +40,15 @@ std::string_view KeyHash::tagged_part(std::string_view key) const noexcept {
 }
 
 void KeyHash::many(std::span<const std::string_view> keys, std::uint64_t* hashes) const noexcept {
-  if (!tagged_) {
+  if (tagged_) {
+    std::array<std::string_view, batch_size> parts;
+    for (std::size_t i = 0; i < keys.size(); ++i) parts[i] = tagged_part(keys[i]);
+    function_->many({parts.data(), keys.size()}, hashes);
+  } else {
     function_->many(keys, hashes);
-    return;
   }
-  std::array<std::string_view, batch_size> parts;
-  for (std::size_t i = 0; i < keys.size(); ++i) parts[i] = tagged_part(keys[i]);
-  function_->many({parts.data(), keys.size()}, hashes);
+  if (!zero_if_empty_) return;
+  for (std::size_t i = 0; i < keys.size(); ++i) hashes[i] = keys[i].empty() ? 0 : hashes[i];
 }
 
 }  // namespace keywheel::detail

@@ -37,10 +37,18 @@ class KeyHash {
   explicit KeyHash(const HashFunction& function, std::string_view tag = {}) noexcept;
 
   [[nodiscard]] std::uint64_t operator()(std::string_view key) const noexcept {
+    if (zero_if_empty_ && key.empty()) return 0;
     return function_->one(tagged_ ? tagged_part(key) : key);
   }
   /// For at most batch_size keys.
   void many(std::span<const std::string_view> keys, std::uint64_t* hashes) const noexcept;
+
+  /// The same but for the empty key, which hashes to 0, or else as any other key does.
+  [[nodiscard]] KeyHash with_zero_if_empty(bool zero) const noexcept {
+    KeyHash copy = *this;
+    copy.zero_if_empty_ = zero;
+    return copy;
+  }
 
   [[nodiscard]] const HashFunction& function() const noexcept { return *function_; }
   bool operator==(const KeyHash&) const = default;
@@ -52,6 +60,7 @@ class KeyHash {
   bool tagged_;
   char open_;
   char close_;
+  bool zero_if_empty_ = false;
 };
 
 }  // namespace keywheel::detail

@@ -11,9 +11,7 @@ class EmptyLayout final : public LayoutOf<EmptyLayout> {
   [[nodiscard]] NodeId owner(std::uint64_t /*hash*/) const noexcept override { return no_node; }
   void walk(const Probe& /*probe*/, CandidateFilter& /*filter*/) const noexcept override {}
 
-  [[nodiscard]] std::optional<std::uint64_t> last_hash() const noexcept override {
-    return key_hash().function().last;
-  }
+  [[nodiscard]] bool has_cells() const noexcept override { return true; }
   [[nodiscard]] std::uint64_t cell_end(std::uint64_t /*hash*/) const noexcept override {
     return key_hash().function().last;
   }

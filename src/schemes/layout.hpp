@@ -56,10 +56,11 @@ class Layout {
   virtual void replica_rows(std::span<const std::string_view> keys, const std::uint64_t* hashes,
                             std::size_t width, NodeId* out) const noexcept;
 
-  /// Where hashes from 0 to some last one fall into cells that can be listed: that last hash.
-  /// Two layouts with the same key hash and last hash can be compared exactly.
-  [[nodiscard]] virtual std::optional<std::uint64_t> last_hash() const noexcept { return {}; }
-  /// The last hash in the same cell as `hash`, without wrapping. Requires last_hash().
+  /// Whether the hashes fall into cells that can be listed, which makes reports exact.
+  [[nodiscard]] virtual bool has_cells() const noexcept { return false; }
+  /// The number that hashes are first taken modulo; 0 if none.
+  [[nodiscard]] virtual std::uint64_t modulus() const noexcept { return 0; }
+  /// A hash from `hash` up, such that all between are in one cell. Requires has_cells().
   [[nodiscard]] virtual std::uint64_t cell_end(std::uint64_t hash) const noexcept { return hash; }
   /// About how many nodes it takes to visit to find all copies of a key.
   [[nodiscard]] virtual std::size_t lookup_steps() const noexcept { return 1; }

@@ -5,26 +5,29 @@
 namespace keywheel::detail {
 namespace {
 
-class RingLayout final : public TableLayout<RingLayout> {
+/// `last_position` is the modulus, if `Modular`, and otherwise a mask.
+template <bool Modular>
+class RingLayout final : public TableLayout<RingLayout<Modular>> {
  public:
   RingLayout(KeyHash key_hash, Roster nodes, Points points, std::uint64_t last_position)
-      : TableLayout(key_hash, std::move(nodes)),
+      : TableLayout<RingLayout>(key_hash, std::move(nodes)),
         last_position_(last_position),
         index_(points, last_position),
-        table_(CellTable::from_walk(std::move(points.nodes), roster())) {}
+        table_(CellTable::from_walk(std::move(points.nodes), this->roster())) {}
 
   [[nodiscard]] const CellTable& table() const noexcept { return table_; }
   [[nodiscard]] std::size_t cell_of(std::uint64_t hash) const noexcept {
-    return index_.find(hash & last_position_);
+    return index_.find(position_of(hash));
   }
 
-  [[nodiscard]] std::optional<std::uint64_t> last_hash() const noexcept override {
-    return key_hash().function().last;
+  [[nodiscard]] std::uint64_t modulus() const noexcept override {
+    return Modular ? last_position_ : 0;
   }
   [[nodiscard]] std::uint64_t cell_end(std::uint64_t hash) const noexcept override {
-    const std::uint64_t last = key_hash().function().last;
-    const std::uint64_t point = index_.position(cell_of(hash));
-    return point < hash ? last : std::min(point, last);
+    const std::uint64_t position = position_of(hash);
+    const std::uint64_t last = last_position_ - (Modular ? 1 : 0);
+    const std::uint64_t point = index_.position(index_.find(position));
+    return hash + ((point < position ? last : std::min(point, last)) - position);
   }
 
   [[nodiscard]] std::size_t memory_bytes() const noexcept override {
@@ -32,23 +35,39 @@ class RingLayout final : public TableLayout<RingLayout> {
   }
 
  private:
+  [[nodiscard]] std::uint64_t position_of(std::uint64_t hash) const noexcept {
+    if (!Modular) return hash & last_position_;
+    return static_cast<std::uint32_t>(hash) % static_cast<std::uint32_t>(last_position_);
+  }
+
   std::uint64_t last_position_;
   RingIndex index_;
   CellTable table_;
 };
 
-}  // namespace
-
-std::unique_ptr<Layout> ring_layout(KeyHash key_hash, const Roster& roster, Points points) {
+template <bool Modular>
+std::unique_ptr<Layout> make_ring(KeyHash key_hash, const Roster& roster, Points points,
+                                  std::uint64_t last_position) {
   if (points.nodes.empty()) return empty_layout(key_hash, roster);
   NodeSet with_points(roster.node_count());
   for (const PackedNode node : points.nodes) with_points.insert(node);
   std::vector<PackedNode> members = roster.members();
   std::erase_if(members, [&](PackedNode node) { return !with_points.contains(node); });
+  return std::make_unique<RingLayout<Modular>>(key_hash, roster.with_members(std::move(members)),
+                                               std::move(points), last_position);
+}
+
+}  // namespace
+
+std::unique_ptr<Layout> ring_layout(KeyHash key_hash, const Roster& roster, Points points) {
   // Points take 32 bits even where keys hash to fewer.
-  const std::uint64_t last_position = key_hash.function().last | UINT32_MAX;
-  return std::make_unique<RingLayout>(key_hash, roster.with_members(std::move(members)),
-                                      std::move(points), last_position);
+  return make_ring<false>(key_hash, roster, std::move(points),
+                          key_hash.function().last | UINT32_MAX);
+}
+
+std::unique_ptr<Layout> modular_ring_layout(KeyHash key_hash, const Roster& roster, Points points,
+                                            std::uint32_t range) {
+  return make_ring<true>(key_hash, roster, std::move(points), range);
 }
 
 void add_hashed_points(Points& points, PackedNode node, const HashFunction& hash,

@@ -14,6 +14,10 @@ namespace keywheel::detail {
 [[nodiscard]] std::unique_ptr<Layout> ring_layout(KeyHash key_hash, const Roster& roster,
                                                   Points points);
 
+/// The same, with a key's position being its 32-bit hash modulo `range`. Points may equal `range`.
+[[nodiscard]] std::unique_ptr<Layout> modular_ring_layout(KeyHash key_hash, const Roster& roster,
+                                                          Points points, std::uint32_t range);
+
 /// Calls `visit(labels)` with batches of `prefix + "0"`, `prefix + "1"` and so on, `count` in all.
 template <class Visit>
 void for_each_label_batch(std::string_view prefix, std::size_t count, const Visit& visit) {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <unordered_map>
 #include <utility>
 
 #include <fmt/core.h>
@@ -12,7 +13,11 @@
 namespace keywheel::detail {
 
 std::span<const Scheme> all_schemes() {
-  static const std::array schemes{wheel_scheme(), ring_scheme()};
+  static const std::array schemes{wheel_scheme(),         ring_scheme(),         jump_scheme(),
+                                  maglev_scheme(),        rendezvous_scheme(),   modulo_scheme(),
+                                  hashwheel_scheme(),     libmemcached_scheme(), twemproxy_scheme(),
+                                  nginx_scheme(),         spymemcached_scheme(), uhashring_scheme(),
+                                  node_hashring_scheme(), pymemcache_scheme(),   guava_scheme()};
   return schemes;
 }
 
@@ -32,6 +37,10 @@ OptionSpec choice_option(std::string_view name, std::optional<std::string> fallb
   OptionSpec spec{.name = name, .kind = OptionSpec::Kind::choice, .choices = std::move(choices)};
   if (fallback) spec.fallback = std::move(*fallback);
   return spec;
+}
+
+OptionSpec text_option(std::string_view name) {
+  return {.name = name, .kind = OptionSpec::Kind::text};
 }
 
 OptionSpec hash_tag_option() { return {.name = "hash_tag", .kind = OptionSpec::Kind::hash_tag}; }
@@ -66,6 +75,37 @@ void check_table_size(const Cluster& cluster, std::uint64_t cells, std::string_v
                 fmt::format("{} {} times {} replicas are more than the limit of {}; {}", cells,
                             noun, cluster.replicas, limits::table_entries, way_out));
   }
+}
+
+void check_equal_weights(const Cluster& cluster, bool zero_allowed, std::string_view way_out) {
+  const Node* first = nullptr;
+  for (const Node& node : cluster.nodes) {
+    if (zero_allowed && node.weight == 0) continue;
+    if (first == nullptr) first = &node;
+    if (node.weight == first->weight) continue;
+    throw Error(ErrorCode::invalid, fmt::format("node \"{}\": weight: {} differs from the {} of "
+                                                "\"{}\", and the {} scheme cannot honour that; {}",
+                                                node.name, node.weight, first->weight, first->name,
+                                                cluster.scheme, way_out));
+  }
+}
+
+void check_distinct_labels(const Cluster& cluster, std::string (*label)(const Node&)) {
+  std::unordered_map<std::string, const Node*> seen;
+  for (const Node& node : cluster.nodes) {
+    if (node.weight == 0) continue;
+    const auto [other, is_new] = seen.try_emplace(label(node), &node);
+    if (is_new) continue;
+    throw Error(ErrorCode::invalid,
+                fmt::format("node \"{}\": name: to {} it is the same server as \"{}\"; keep one",
+                            node.name, cluster.scheme, other->second->name));
+  }
+}
+
+std::uint64_t total_weight(const Cluster& cluster) {
+  std::uint64_t total = 0;
+  for (const Node& node : cluster.nodes) total += node.weight;
+  return total;
 }
 
 void check_explicit_points(const Cluster& cluster, std::uint64_t last) {

@@ -17,7 +17,7 @@ namespace keywheel::detail {
 class Layout;
 
 struct OptionSpec {
-  enum class Kind : std::uint8_t { flag, number, choice, hash_tag };
+  enum class Kind : std::uint8_t { flag, number, choice, text, hash_tag };
 
   std::string_view name;
   Kind kind;
@@ -33,10 +33,21 @@ struct OptionSpec {
                                        std::int64_t least, std::int64_t most);
 [[nodiscard]] OptionSpec choice_option(std::string_view name, std::optional<std::string> fallback,
                                        std::vector<std::string_view> choices);
+[[nodiscard]] OptionSpec text_option(std::string_view name);
 [[nodiscard]] OptionSpec hash_tag_option();
 
 /// Which of two nodes gets a key that both have an equal claim to.
 enum class Ties : std::uint8_t { by_name, first_listed, last_listed };
+
+/// What a node's weight means. Unless said otherwise, a node of weight 0 might as well be absent.
+enum class Weights : std::uint8_t {
+  honoured,
+  /// A node of weight 0 owns nothing, but counts in the number of nodes.
+  zero_counts,
+  zero_means_one,
+  /// Any weight above 0 is 1.
+  ignored,
+};
 
 /// One way to place keys. Its functions get a cluster that has passed the checks common to all
 /// schemes, with every option that has a fallback present and of the right type.
@@ -46,6 +57,7 @@ struct Scheme {
   std::vector<OptionSpec> options{};
   /// Anything but by_name makes the order of the nodes part of the placement.
   Ties ties = Ties::by_name;
+  Weights weights = Weights::honoured;
   bool takes_points = false;
   /// Throws Error for a cluster that `build` could not honour.
   void (*check)(const Cluster&) = nullptr;
@@ -54,6 +66,12 @@ struct Scheme {
   std::unique_ptr<Layout> (*build)(const Cluster&, KeyHash, const Roster&) = nullptr;
   /// Optional: see keywheel::size_for_nodes. The cluster has not been checked.
   void (*size_for_nodes)(Cluster&) = nullptr;
+  /// Set where the text that is hashed for a node depends on more than its name.
+  std::string (*label)(const Node&) = nullptr;
+  /// Nodes are numbered shards, so only the last ones can leave.
+  bool shrinks_from_end = false;
+  /// Keys are 64-bit integers in decimal.
+  bool integer_keys = false;
 };
 
 /// Every scheme, the default first.
@@ -61,6 +79,19 @@ struct Scheme {
 
 Scheme wheel_scheme();
 Scheme ring_scheme();
+Scheme jump_scheme();
+Scheme maglev_scheme();
+Scheme rendezvous_scheme();
+Scheme modulo_scheme();
+Scheme hashwheel_scheme();
+Scheme libmemcached_scheme();
+Scheme twemproxy_scheme();
+Scheme nginx_scheme();
+Scheme spymemcached_scheme();
+Scheme uhashring_scheme();
+Scheme node_hashring_scheme();
+Scheme pymemcache_scheme();
+Scheme guava_scheme();
 
 // Helpers for the functions of a Scheme.
 
@@ -89,6 +120,11 @@ struct NamedHash {
 /// Throws Error if a table of `cells` points or slots (`noun`) would be past a limit.
 void check_table_size(const Cluster& cluster, std::uint64_t cells, std::string_view noun,
                       std::string_view way_out);
+/// Throws Error unless all weights are equal. With `zero_allowed`, those of 0 are passed over.
+void check_equal_weights(const Cluster& cluster, bool zero_allowed, std::string_view way_out);
+/// Throws Error if two nodes with weight have the same label.
+void check_distinct_labels(const Cluster& cluster, std::string (*label)(const Node&));
+[[nodiscard]] std::uint64_t total_weight(const Cluster& cluster);
 /// Throws Error if a node lists a point above `last`.
 void check_explicit_points(const Cluster& cluster, std::uint64_t last);
 

@@ -35,6 +35,7 @@ class TableLayout : public LayoutOf<Final> {
     });
   }
 
+  [[nodiscard]] bool has_cells() const noexcept override { return true; }
   [[nodiscard]] std::size_t point_count() const noexcept override { return self().table().size(); }
   [[nodiscard]] std::size_t memory_bytes() const noexcept override {
     return self().table().memory_bytes();

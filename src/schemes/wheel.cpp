@@ -43,9 +43,6 @@ class WheelLayout final : public TableLayout<WheelLayout> {
     walk_wheel(roster(), nodes_, static_cast<std::uint32_t>(cell_of(probe.hash)), filter);
   }
 
-  [[nodiscard]] std::optional<std::uint64_t> last_hash() const noexcept override {
-    return UINT64_MAX;
-  }
   [[nodiscard]] std::uint64_t cell_end(std::uint64_t hash) const noexcept override {
     return hash | ((std::uint64_t{1} << shift_) - 1);
   }

@@ -1,4 +1,4 @@
-"""`wheel` and `ring`, as docs/schemes/ and docs/placement.md state them, with no tables.
+"""keywheel's own schemes, as docs/schemes/ and docs/placement.md state them, with no tables.
 
 This is written from those pages and not from the C++, so that it checks both. A ring is the parsed
 JSON of a ring file, and a node is its index in "nodes".
@@ -7,6 +7,8 @@ JSON of a ring file, and a node is its index in "nodes".
 import bisect
 import decimal
 import functools
+import heapq
+from fractions import Fraction
 
 from reference_hashes import BY_NAME, fmix32, xxh3
 
@@ -26,7 +28,10 @@ def wheel_score(name, weight, slot, m):
         rank = (rank * (k % 2**32 | 1) + (k >> 32)) % 2**m
         rank ^= rank >> ((m + 1) // 2)
     u = rank << (32 - m) | fmix32(slot ^ k3 % 2**32) >> m
+    return exponential_score(u, weight)
 
+
+def exponential_score(u, weight):
     v = 2**33 - 2 * u - 1
     b = v.bit_length() - 1
     i, t = divmod((v << (32 - b)) - 2**32, 2**22)
@@ -67,7 +72,105 @@ def ring_candidates(ring, options):
     return candidates
 
 
-SCHEMES = {"wheel": wheel_candidates, "ring": ring_candidates}
+def splitmix64(state):
+    while True:
+        state = z = (state + 0x9E3779B97F4A7C15) % 2**64
+        z = (z ^ z >> 30) * 0xBF58476D1CE4E5B9 % 2**64
+        z = (z ^ z >> 27) * 0x94D049BB133111EB % 2**64
+        yield z ^ z >> 31
+
+
+def jump_classic(h, n):
+    b = 0
+    while True:
+        h = (h * 2862933555777941757 + 1) % 2**64
+        j = (b + 1) * (2.0**31 / ((h >> 33) + 1))
+        if j >= n:
+            return b
+        b = int(j)
+
+
+def jump_back(h, n):
+    draws = splitmix64(h)
+    high, low = divmod(next(draws), 2**32)
+    x = (low ^ high) % 2 ** (n - 1).bit_length()
+    while x:
+        q = 2 ** (x.bit_length() - 1)
+        b = q + (high if x.bit_count() % 2 else low) % q
+        while b >= n:
+            t = next(draws)
+            b = t % (2 * q) if t % (2 * q) < n else (t >> 32) % (2 * q)
+        if b >= q:
+            return b
+        x -= q
+    return 0
+
+
+def jump_candidates(ring, options):
+    owner = jump_back if options.get("variant") == "back" else jump_classic
+
+    def candidates(key):
+        h = xxh3(key)
+        order = []
+        for j, t in zip(range(len(ring["nodes"])), splitmix64(h ^ 2**64 - 1), strict=False):
+            order.insert(0 if owner(h, j + 1) == j else 1 + ((t >> 32) * j >> 32), j)
+        return order
+
+    return candidates
+
+
+def maglev_candidates(ring, options):
+    size = options.get("table_size", 65537)
+    table = [None] * size
+    turns = [(0, name, i, w, xxh3(name, 1) % size) for i, name, w in weighted_nodes(ring)]
+    heapq.heapify(turns)
+    for _ in range(size):
+        time, name, index, weight, entry = heapq.heappop(turns)
+        skip = xxh3(name, 2) % (size - 1) + 1
+        while table[entry] is not None:
+            entry = (entry + skip) % size
+        table[entry] = index
+        heapq.heappush(turns, (time + Fraction(1, weight), name, index, weight, entry))
+
+    def candidates(key):
+        start = xxh3(key) * size >> 64
+        return list(dict.fromkeys(table[start:] + table[:start]))
+
+    return candidates
+
+
+def rendezvous_candidates(ring, _options):
+    def score(h, k, weight):
+        u = fmix32((((h ^ k) % 2**32) * (k >> 32 | 1) + (h >> 32)) % 2**32)
+        return exponential_score(u, weight)
+
+    def candidates(key):
+        scored = [
+            (score(xxh3(key), xxh3(name, 1), w), name, i) for i, name, w in weighted_nodes(ring)
+        ]
+        return [index for _, _, index in sorted(scored)]
+
+    return candidates
+
+
+def modulo_candidates(ring, _options):
+    members = [index for index, _, _ in weighted_nodes(ring)]
+
+    def candidates(key):
+        start = xxh3(key) % len(members)
+        return members[start:] + members[:start]
+
+    return candidates
+
+
+SCHEMES = {
+    "wheel": wheel_candidates,
+    "ring": ring_candidates,
+    "jump": jump_candidates,
+    "maglev": maglev_candidates,
+    "rendezvous": rendezvous_candidates,
+    "modulo": modulo_candidates,
+}
 
 
 def hashed_part(key, tag):

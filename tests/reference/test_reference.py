@@ -51,6 +51,12 @@ def seeded_ring(scheme, seed):
     if scheme == "wheel":
         options = {"slots": 2 ** (8 + seed)}
         weights = [0, 1, 1, 2, 3, 1000, 1_000_000][: pick.randint(4, 7)]
+    elif scheme in ("maglev", "rendezvous"):
+        options = {"table_size": [29, 251, 1009][seed % 3]} if scheme == "maglev" else {}
+        weights = [0, 1, 1, 2, 3, 1000, 1_000_000][: pick.randint(3, 7)]
+    elif scheme in ("jump", "modulo"):
+        options = {"variant": ["classic", "back"][seed % 2]} if scheme == "jump" else {}
+        weights = [1] if scheme == "jump" else [0, 1, 1]
     else:
         options = {"hash": ["xxh3", "md5", "murmur3", "fnv1a-mix"][seed % 4], "points": 1 + seed}
         weights = [0, 1, 1, 2, 9]

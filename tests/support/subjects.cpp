@@ -9,6 +9,11 @@ constexpr unsigned consistent = weighted | order_independent | minimal_on_append
                                 minimal_on_any_change | key_hash | hash_tags | exact_reports |
                                 ignores_address;
 
+constexpr unsigned own_hash = key_hash | hash_tags | ignores_address;
+constexpr unsigned tool_ring = key_hash | exact_reports | ignores_address;
+constexpr unsigned minimal = minimal_on_append | minimal_on_any_change;
+constexpr NameStyle host_port = NameStyle::host_port;
+
 std::vector<Subject> table() {
   // Label, scheme, options, traits, peak at 10 nodes; then name style and most nodes, if unusual.
   return {
@@ -18,6 +23,39 @@ std::vector<Subject> table() {
       {"ring_md5", "ring", {{"hash", "md5"}}, consistent, 1.25},
       {"ring_murmur3", "ring", {{"hash", "murmur3"}}, consistent, 1.25},
       {"ring_fnv1a_mix", "ring", {{"hash", "fnv1a-mix"}}, consistent, 1.25},
+      {"jump", "jump", {}, own_hash | minimal_on_append, 1.01},
+      {"jump_back", "jump", {{"variant", "back"}}, own_hash | minimal_on_append, 1.01},
+      {"maglev", "maglev", {}, own_hash | weighted | order_independent | exact_reports, 1.001},
+      {"rendezvous", "rendezvous", {}, consistent & ~exact_reports, 1.01},
+      {"modulo", "modulo", {}, own_hash | exact_reports, 1.001},
+      {"hashwheel", "hashwheel", {}, tool_ring, 1.01},
+      {"libmemcached", "libmemcached", {}, tool_ring | minimal, 1.3, host_port},
+      {"libmemcached_weighted", "libmemcached", {{"weighted", true}}, tool_ring, 1.25, host_port},
+      // Its default hash bunches numbered keys, so that they do not follow the exact shares.
+      {"twemproxy",
+       "twemproxy",
+       {{"hash", "murmur"}},
+       key_hash | hash_tags | exact_reports | order_independent,
+       1.25,
+       host_port},
+      {"twemproxy_modula",
+       "twemproxy",
+       {{"distribution", "modula"}, {"hash", "jenkins"}},
+       key_hash | hash_tags | exact_reports | order_independent,
+       1.001,
+       host_port},
+      {"nginx", "nginx", {}, tool_ring | weighted | minimal, 1.25, host_port},
+      {"spymemcached", "spymemcached", {}, tool_ring | minimal, 1.25, host_port},
+      {"uhashring", "uhashring", {}, tool_ring | weighted | minimal, 1.25},
+      {"uhashring_ketama", "uhashring", {{"hash_fn", "ketama"}}, tool_ring | minimal, 1.25},
+      {"node_hashring", "node-hashring", {}, tool_ring, 1.25, host_port},
+      {"pymemcache",
+       "pymemcache",
+       {},
+       ignores_address | order_independent | minimal,
+       1.01,
+       host_port},
+      {"guava", "guava", {}, key_hash | ignores_address | minimal_on_append, 1.01},
   };
 }
 

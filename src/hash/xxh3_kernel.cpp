@@ -1,10 +1,11 @@
 // XXH3 over a batch of keys. XXH3 runs different code for each class of key length, and on mixed
 // keys most of its time goes to mispredicting which. So a group of keys is classed first, by vector
-// comparisons. A group of one class is hashed across vector lanes, and any other one class at a
-// time.
+// comparisons. A group of one class, or mostly of 17 to 128 bytes, is hashed across vector lanes.
+// What is left is hashed one class at a time.
 
 #include "hash/kernel.hpp"
 
+#include <algorithm>
 #include <array>
 #include <bit>
 
@@ -77,14 +78,23 @@ HWY_INLINE hn::Vec<Tag> load_words(Tag tag, const void* from) {
   return hn::BitCast(tag, hn::LoadU(bytes, static_cast<const std::uint8_t*>(from)));
 }
 
-HWY_INLINE Vector sizes_of(const std::string_view* keys) {
-  // A string_view is two words, and standard libraries differ on which is the size.
+/// A string_view is two words, and standard libraries differ on which is the size.
+HWY_INLINE bool size_comes_first() {
   static_assert(sizeof(std::string_view) == 16);
   const std::string_view probe("?", 1);
-  const bool size_first = load<std::uint64_t>(reinterpret_cast<const char*>(&probe)) == 1;
+  return load<std::uint64_t>(reinterpret_cast<const char*>(&probe)) == 1;
+}
+
+HWY_INLINE Vector sizes_of(const std::string_view* keys) {
   const Vector front = load_words(words, keys);
   const Vector back = load_words(words, keys + lanes / 2);
-  return size_first ? hn::ConcatEven(words, back, front) : hn::ConcatOdd(words, back, front);
+  return size_comes_first() ? hn::ConcatEven(words, back, front)
+                            : hn::ConcatOdd(words, back, front);
+}
+
+HWY_INLINE auto longer_than(Vector sizes, std::size_t bytes) {
+  const hn::RebindToSigned<Words> numbers;
+  return hn::RebindMask(words, hn::BitCast(numbers, sizes) > hn::BitCast(numbers, all(bytes)));
 }
 
 constexpr hn::Full128<std::uint64_t> two_words;
@@ -140,6 +150,12 @@ HWY_INLINE Vector mix_piece(const std::string_view* keys, Read read, std::size_t
   return multiply_fold(piece.low, piece.high);
 }
 
+/// Each round of a key of 17 to 128 bytes takes 16 bytes further in from both ends.
+HWY_INLINE Vector mix_round(const std::string_view* keys, std::size_t round) {
+  return mix_piece(keys, Piece<false>{16 * round}, 32 * round) +
+         mix_piece(keys, Piece<true>{16 * round}, 32 * round + 16);
+}
+
 /// Hashes one key a lane, all in the class of lengths that ends at `Longest`, from 16 to 128.
 template <std::size_t Longest>
 HWY_INLINE Vector hash_lanes(const std::string_view* keys) {
@@ -150,10 +166,7 @@ HWY_INLINE Vector hash_lanes(const std::string_view* keys) {
                      multiply_fold(ends.low, ends.high));
   } else {
     Vector sum = sizes_of(keys) * all(XXH_PRIME64_1);
-    for (std::size_t i = 0; i < Longest / 32; ++i) {
-      sum += mix_piece(keys, Piece<false>{16 * i}, 32 * i);
-      sum += mix_piece(keys, Piece<true>{16 * i}, 32 * i + 16);
-    }
+    for (std::size_t round = 0; round < Longest / 32; ++round) sum += mix_round(keys, round);
     return avalanche(sum);
   }
 }
@@ -184,6 +197,37 @@ HWY_NOINLINE HWY_FLATTEN void hash_members(const std::string_view* keys, std::ui
   }
 }
 
+/// Hashes a whole group as if its keys had 17 to `32 * Rounds` bytes, which is right for those that
+/// do. Round r reads only keys that reach it, and a stand-in for the others.
+template <std::size_t Rounds>
+HWY_NOINLINE void hash_medium(const std::string_view* keys, std::uint64_t* hashes) {
+  const auto reaches = [](Vector sizes, std::size_t round) HWY_ATTR {
+    return longer_than(sizes, std::max<std::size_t>(16, 32 * round));
+  };
+  const std::string_view stand_in(reinterpret_cast<const char*>(XXH3_kSecret), 128);
+  const Vector stand_ins = hn::LoadDup128(words, reinterpret_cast<const std::uint64_t*>(&stand_in));
+  HWY_ALIGN std::array<std::byte, Rounds * group_size * sizeof(std::string_view)> storage;
+  auto* const readable = reinterpret_cast<std::string_view*>(storage.data());
+  for (std::size_t i = 0; i < group_size; i += lanes / 2) {
+    const Vector views = load_words(words, keys + i);
+    const Vector sizes = size_comes_first() ? hn::DupEven(views) : hn::DupOdd(views);
+    for (std::size_t round = 0; round < Rounds; ++round) {
+      const Vector chosen = hn::IfThenElse(reaches(sizes, round), views, stand_ins);
+      hwy::CopyBytes<sizeof chosen>(&chosen,
+                                    &storage[(round * group_size + i) * sizeof(std::string_view)]);
+    }
+  }
+  for (std::size_t i = 0; i < group_size; i += lanes) {
+    const Vector sizes = sizes_of(keys + i);
+    Vector sum = sizes * all(XXH_PRIME64_1);
+    for (std::size_t round = 0; round < Rounds; ++round) {
+      sum += hn::IfThenElseZero(reaches(sizes, round),
+                                mix_round(readable + round * group_size + i, round));
+    }
+    hn::StoreU(avalanche(sum), words, hashes + i);
+  }
+}
+
 class Group {
  public:
   HWY_INLINE Group(const std::string_view* keys, std::uint64_t* hashes)
@@ -202,7 +246,7 @@ class Group {
   /// Hashes the keys of `Shortest` to `Longest` bytes. Returns whether the group is done.
   template <std::size_t Shortest, std::size_t Longest>
   HWY_INLINE bool hash_class() {
-    const std::uint64_t members = between(Shortest, Longest);
+    const std::uint64_t members = between(Shortest, Longest) & left_;
     if (members != 0) hash_members<Shortest, Longest>(keys_, members, hashes_);
     left_ &= ~members;
     return left_ == 0;
@@ -210,19 +254,32 @@ class Group {
 
   HWY_INLINE void hash_rest() { hash_members<0, SIZE_MAX>(keys_, left_, hashes_); }
 
-  [[nodiscard]] HWY_INLINE bool is_mixed_and_long() const {
-    const std::uint64_t members = between(65, 128);
-    return members != 0 && members != whole_group;
+  /// Where most keys have 17 to 128 bytes but are not of one class, hashes all of those at once.
+  HWY_INLINE bool hash_mixed_medium() {
+    const std::uint64_t members = between(17, 128);
+    if (lanes < 8 || std::popcount(members) < 40) return false;
+    const std::size_t first_class = (std::clamp<std::size_t>(sizes_[0], 17, 128) + 31) / 32 * 32;
+    if (between(std::max<std::size_t>(17, first_class - 31), first_class) == whole_group)
+      return false;
+    if (between(65, 128) != 0) {
+      hash_medium<4>(keys_, hashes_);
+    } else if (between(33, 64) != 0) {
+      hash_medium<2>(keys_, hashes_);
+    } else {
+      hash_medium<1>(keys_, hashes_);
+    }
+    left_ &= ~members;
+    return left_ == 0;
   }
 
  private:
-  [[nodiscard]] HWY_INLINE std::uint64_t between(std::uint8_t shortest,
-                                                 std::uint8_t longest) const {
+  [[nodiscard]] HWY_INLINE std::uint64_t between(std::size_t shortest, std::size_t longest) const {
     const hn::ScalableTag<std::uint8_t> bytes;
     std::uint64_t members = 0;
     for (std::size_t i = 0; i < group_size; i += hn::Lanes(bytes)) {
       const auto sizes = hn::LoadU(bytes, &sizes_[i]);
-      const auto clamped = hn::Clamp(sizes, hn::Set(bytes, shortest), hn::Set(bytes, longest));
+      const auto clamped = hn::Clamp(sizes, hn::Set(bytes, static_cast<std::uint8_t>(shortest)),
+                                     hn::Set(bytes, static_cast<std::uint8_t>(longest)));
       std::uint64_t bits = 0;
       hn::StoreMaskBits(bytes, sizes == clamped, reinterpret_cast<std::uint8_t*>(&bits));
       members |= bits << i;
@@ -241,14 +298,10 @@ void xxh3_batch(std::span<const std::string_view> keys, std::uint64_t* hashes) {
   std::size_t i = 0;
   for (; i + group_size <= keys.size(); i += group_size) {
     Group group(&keys[i], hashes + i);
-    // Going class by class jumps about in memory, which hides the order from the CPU's prefetcher.
-    if (group.is_mixed_and_long()) {
-      for (const std::string_view& key : keys.subspan(i, group_size))
-        __builtin_prefetch(key.data());
-    }
-    const bool done = group.hash_class<9, 16>() || group.hash_class<17, 32>() ||
-                      group.hash_class<33, 64>() || group.hash_class<4, 8>() ||
-                      group.hash_class<65, 96>() || group.hash_class<97, 128>();
+    const bool done = group.hash_mixed_medium() || group.hash_class<9, 16>() ||
+                      group.hash_class<17, 32>() || group.hash_class<33, 64>() ||
+                      group.hash_class<4, 8>() || group.hash_class<65, 96>() ||
+                      group.hash_class<97, 128>();
     if (!done) group.hash_rest();
   }
   for (; i < keys.size(); ++i) hashes[i] = xxh3(keys[i]);

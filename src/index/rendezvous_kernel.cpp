@@ -71,7 +71,7 @@ std::size_t best_node(const RendezvousNodes& nodes, std::uint64_t hash) {
   // it.
   const std::size_t likely = first_least<true>(nodes, hash);
   std::pair best(nodes.score_below(likely, hash, UINT64_MAX), likely);
-  const auto bound = hn::Set(reals, static_cast<float>(best.first / 2));
+  const auto bound = hn::Set(reals, static_cast<float>(best.first) / 2);
   std::size_t rivals = 0;
   for (std::size_t i = 0; i < nodes.count; i += lanes)
     rivals += hn::CountTrue(reals, half_scores(nodes, i, hash) <= bound);

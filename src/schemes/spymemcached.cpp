@@ -15,7 +15,7 @@ namespace {
 
 /// Java's text for an IP address; empty if the host is a name.
 std::string java_ip(const HostPort& server) {
-  const std::string host(server.bare_host());
+  std::string host(server.bare_host());
   std::array<std::uint8_t, 16> bytes{};
   if (inet_pton(AF_INET, host.c_str(), bytes.data()) == 1) return host;
   if (inet_pton(AF_INET6, host.c_str(), bytes.data()) != 1) return "";

@@ -62,6 +62,7 @@ void check(const Cluster& cluster) {
 /// Shorter labels first, then bytewise.
 Roster in_twemproxy_order(const Cluster& cluster, const Roster& roster) {
   std::vector<std::pair<std::size_t, std::string>> keys;
+  keys.reserve(cluster.nodes.size());
   for (const Node& node : cluster.nodes) keys.emplace_back(label(node).size(), label(node));
   std::vector<PackedNode> members = roster.members();
   std::sort(members.begin(), members.end(),

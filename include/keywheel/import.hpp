@@ -1,0 +1,46 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include <keywheel/cluster.hpp>
+
+// Another tool's configuration, as a cluster that places keys as that tool does. This is the
+// keywheel::import target. Text is UTF-8; CRLF and a byte-order mark are fine. Everything here
+// throws Error, naming the line and the cause, for what is malformed or cannot be matched.
+namespace keywheel {
+
+namespace limits {
+/// Bytes in a twemproxy config. The others may be as large as a ring file.
+inline constexpr std::size_t yaml_bytes = std::size_t{1} << 20;
+/// Levels of nesting in a config, and of YAML mappings merged into one another.
+inline constexpr std::size_t config_depth = 32;
+}  // namespace limits
+
+struct Imported {
+  /// Normalized. It holds no password.
+  Cluster cluster{};
+  /// Where the tool may depart from the cluster's answers, and what was left out.
+  std::vector<std::string> warnings{};
+};
+
+enum class ConfigFormat : std::uint8_t { twemproxy, nginx, list, ring };
+
+/// What the text looks like. Whatever is none of the others is a server list.
+[[nodiscard]] ConfigFormat config_format(std::string_view text);
+
+/// One pool of a twemproxy YAML file. `pool` may be empty if there is only one.
+[[nodiscard]] Imported import_twemproxy(std::string_view text, std::string_view pool = {});
+
+/// One `upstream` block with `hash ... consistent`. `upstream` may be empty if there is only one.
+/// Where http and stream both have that name, write "http/NAME" or "stream/NAME".
+[[nodiscard]] Imported import_nginx(std::string_view text, std::string_view upstream = {});
+
+/// `host[:port[:weight]]` entries, separated by lines or commas, with `#` comments.
+[[nodiscard]] Imported import_server_list(std::string_view text, std::string_view scheme,
+                                          const Options& options = {});
+
+}  // namespace keywheel

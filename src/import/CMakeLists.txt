@@ -1,0 +1,10 @@
+find_package(yaml-cpp 0.7 REQUIRED)
+
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+add_library(keywheel_import ${sources})
+keywheel_target_defaults(keywheel_import)
+set_target_properties(keywheel_import PROPERTIES POSITION_INDEPENDENT_CODE ON)
+target_include_directories(keywheel_import PRIVATE ${PROJECT_SOURCE_DIR}/src)
+target_link_libraries(keywheel_import PUBLIC keywheel::keywheel
+                      PRIVATE fmt::fmt ${YAML_CPP_LIBRARIES})
+keywheel_export(keywheel_import PACKAGES "yaml-cpp 0.7" MODULES keywheel yaml-cpp)

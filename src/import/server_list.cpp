@@ -1,0 +1,124 @@
+#include <algorithm>
+#include <utility>
+
+#include <fmt/core.h>
+#include <keywheel/import.hpp>
+
+#include "core/text.hpp"
+#include "import/config_text.hpp"
+#include "import/server_set.hpp"
+
+namespace keywheel {
+namespace {
+
+using detail::refuse_line;
+constexpr auto npos = std::string_view::npos;
+
+std::string_view unquoted(std::string_view entry) {
+  const bool in_quotes = entry.size() >= 2 && entry.front() == entry.back() &&
+                         (entry.front() == '"' || entry.front() == '\'');
+  return in_quotes ? entry.substr(1, entry.size() - 2) : entry;
+}
+
+void check_characters(std::size_t line, std::string_view entry) {
+  if (entry.find('@') != npos || entry.find("://") != npos) {
+    refuse_line(line, "an entry is a URL or holds a password; give only host:port[:weight]");
+  }
+  // Text pasted from a page brings spaces and marks that cannot be seen, and would be hashed.
+  for (const std::string_view stray :
+       {" ", "\t", ";", "=", "|", "\"", "'", "\u00A0", "\u202F", "\u200B", "\u3000", "\uFEFF"}) {
+    if (entry.find(stray) != npos) {
+      refuse_line(line,
+                  fmt::format("an entry holds {}; write host:port[:weight], with a comma or "
+                              "a new line between servers",
+                              stray.size() > 1 ? "an invisible character" : detail::quoted(stray)));
+    }
+  }
+}
+
+Node parse_server(std::size_t line, std::string_view entry, std::string_view scheme) {
+  check_characters(line, entry);
+  const std::size_t bracket = entry.find('[');
+  const std::size_t host_end = entry.find(':', bracket == npos ? 0 : entry.find(']'));
+  const std::string_view host = entry.substr(0, host_end);
+  std::string_view rest = entry.substr(host.size());
+  // Java prints an address as host/ip:port, or /ip:port.
+  const bool is_java = scheme == "spymemcached";
+  const bool is_socket = !is_java && host.starts_with('/');
+  const auto fields = std::count(rest.begin(), rest.end(), ':');
+  if (host.empty() || fields > (is_socket ? 1 : 2) || rest.find("::") != npos ||
+      (bracket != npos) != host.ends_with(']')) {
+    refuse_line(line, detail::quoted(entry) +
+                          " is not host:port[:weight]; an IPv6 address goes in brackets, as in "
+                          "[::1]:11211");
+  }
+  if (host_end == npos && host.find_first_not_of("0123456789") == npos) {
+    refuse_line(line, detail::quoted(entry) +
+                          " is only a number; a port or a weight follows its host after a colon");
+  }
+
+  Node node{.name = std::string(host)};
+  if (!is_socket && !rest.empty()) {
+    const std::string_view port = rest.substr(0, rest.find(':', 1));
+    detail::number_on_line(line, "the port of " + detail::quoted(host), port.substr(1), 0, 65535);
+    node.name += port;
+    rest.remove_prefix(port.size());
+  }
+  if (!rest.empty()) {
+    node.weight = detail::number_on_line(line, "the weight of " + detail::quoted(node.name),
+                                         rest.substr(1), 0, limits::weight);
+  }
+  if (const std::size_t slash = host.find('/'); is_java && slash != npos) {
+    node.address = node.name.substr(slash + 1);
+    node.name.erase(slash, host.size() - slash);
+    if (slash == 0) node.name = std::exchange(node.address, {});
+  }
+  return node;
+}
+
+/// Folds `again` into `first`, if the tool takes a repeated server for one node.
+bool merge(Node& first, const Node& again, std::string_view scheme) {
+  if (scheme == "nginx") {
+    first.weight = std::max(first.weight, again.weight);
+    return true;
+  }
+  return (scheme == "uhashring" || scheme == "pymemcache") && first == again;
+}
+
+}  // namespace
+
+Imported import_server_list(std::string_view text, std::string_view scheme,
+                            const Options& options) {
+  text = detail::checked_text(text);
+  const Cluster settings{.scheme = detail::lower_case(scheme), .options = options};
+  Imported result;
+  detail::ServerSet servers;
+  for (std::size_t line = 1; !text.empty(); ++line) {
+    std::string_view entries = detail::take_line(text);
+    entries = detail::take_until(entries, '#');
+    while (!entries.empty()) {
+      const std::string_view entry = unquoted(detail::trimmed(detail::take_until(entries, ',')));
+      if (entry.empty()) continue;
+      Node node = parse_server(line, entry, settings.scheme);
+      Node* const first = servers.find(node.name);
+      if (first == nullptr || !merge(*first, node, settings.scheme)) {
+        servers.add(line, std::move(node));
+      }
+    }
+  }
+  if (servers.empty()) throw Error(ErrorCode::invalid, "there are no servers in the list");
+  result.cluster = servers.cluster(settings);
+
+  // A heading reads as a server without a port.
+  const auto has_port = [](const Node& node) { return node.name.find_first_of(":/") != npos; };
+  const std::vector<Node>& nodes = result.cluster.nodes;
+  const auto bare = std::find_if_not(nodes.begin(), nodes.end(), has_port);
+  if (bare != nodes.end() && std::any_of(nodes.begin(), nodes.end(), has_port)) {
+    result.warnings.push_back(
+        detail::quoted(bare->name) +
+        " has no port, unlike others, and is taken for a server all the same");
+  }
+  return result;
+}
+
+}  // namespace keywheel

@@ -1,0 +1,47 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <deque>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace keywheel::detail {
+
+struct YamlValue {
+  enum class Kind : std::uint8_t { null, scalar, sequence, mapping };
+
+  Kind kind = Kind::null;
+  std::size_t line = 0;
+  bool has_anchor = false;
+  std::string text{};
+  /// A sequence's items, or a mapping's keys and values in turn.
+  std::vector<const YamlValue*> children{};
+};
+
+/// One YAML document. An alias shares its anchor's value, so memory grows only with the text, and
+/// there are no cycles.
+class YamlTree {
+ public:
+  /// Throws Error with the line. The message never quotes the text, which may hold passwords.
+  explicit YamlTree(std::string_view text);
+  YamlTree(const YamlTree&) = delete;
+  YamlTree& operator=(const YamlTree&) = delete;
+
+  [[nodiscard]] const YamlValue& root() const { return values_.front(); }
+
+ private:
+  std::deque<YamlValue> values_;
+};
+
+struct YamlEntry {
+  const YamlValue* key;
+  const YamlValue* value;
+};
+
+/// A mapping's entries, then those that it takes through `<<` and does not override. Throws Error
+/// for a key that is repeated or is not text.
+[[nodiscard]] std::vector<YamlEntry> entries_of(const YamlValue& mapping);
+
+}  // namespace keywheel::detail

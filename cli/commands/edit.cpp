@@ -16,6 +16,9 @@
 namespace keywheel::cli {
 namespace {
 
+constexpr Option name_option{"--name", "NEW",
+                             "Replace NODE with NEW, at the same place in the list"};
+
 void warn_if_outgrown(const Placement& placement) {
   constexpr std::size_t least_slots_a_node = 64;
   const Cluster& cluster = placement.cluster();
@@ -85,14 +88,17 @@ Exit run_set(const Arguments& args, Output& out) {
   if (nodes.empty() && !has_cluster_arguments(args)) {
     throw UsageError("nothing to set; give a NODE, or --scheme, --option, --replicas or --backend");
   }
+  if (args.has("--name") && nodes.size() != 1) {
+    throw UsageError("--name takes exactly one NODE, the one to replace");
+  }
   std::unordered_set<std::string_view> named;
   for (const NodeArgument& node : nodes) {
     if (!named.insert(node.name).second) {
       throw UsageError("node " + detail::quoted(node.name) + " is given twice; keep one");
     }
-    if (!node.has_fields()) {
+    if (!node.has_fields() && !args.has("--name")) {
       throw UsageError("nothing to set on node " + detail::quoted(node.name) +
-                       "; give --weight, --zone, --address or --points");
+                       "; give --weight, --zone, --address, --points or --name");
     }
   }
   return edit_and_report(args, out, [&](Cluster& cluster) {
@@ -103,7 +109,11 @@ Exit run_set(const Arguments& args, Output& out) {
         throw Error(ErrorCode::not_found,
                     "there is no node " + detail::quoted(node.name) + "; `keywheel add` adds it");
       }
-      cluster.nodes[found->second] = node.applied_to(cluster.nodes[found->second]);
+      Node& edited = cluster.nodes[found->second];
+      edited = node.applied_to(edited);
+      if (args.has("--name")) {
+        edited.name = args.value("--name");
+      }
     }
     apply_cluster_arguments(args, cluster);
   });
@@ -141,11 +151,12 @@ Command set_command() {
       .name = "set",
       .summary = "Change nodes or the cluster's settings, and show what that moves",
       .positionals = {ring_argument, {"NODE", node_help, Count::any}},
-      .options = {weight_option, zone_option, address_option, points_option, scheme_option,
-                  option_option, replicas_option, backend_option, dry_run_option, json_option,
-                  top_option, all_option},
+      .options = {weight_option, zone_option, address_option, points_option, name_option,
+                  scheme_option, option_option, replicas_option, backend_option, dry_run_option,
+                  json_option, top_option, all_option},
       .examples = {"set ring.json cache-1 --weight 2",
                    "set ring.json cache-1,zone=a cache-2,zone=b --replicas 2",
+                   "set ring.json cache-2 --name cache-9",
                    "set ring.json --scheme ring --option points=256 --dry-run"},
       .run = run_set,
   };

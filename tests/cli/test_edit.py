@@ -199,3 +199,19 @@ def test_ambiguous_nodes_are_refused(keywheel, ring):
 def test_outgrowing_the_slots_gets_a_warning(keywheel, ring):
     assert not keywheel.run("add", ring, "d").stderr
     assert b"too few slots" in keywheel.run("add", ring, *map(str, range(100))).stderr
+
+
+def test_replacing_a_jump_node_in_place_moves_only_its_keys(keywheel, write_ring):
+    ring = write_ring("jump.json", "abc", scheme="jump")
+    plan = keywheel.json("set", ring, "b", "--name", "x", "--address", "10.0.0.9:6379")
+    assert [(move["from"], move["to"]) for move in plan["moves"]] == [("b", "x")]
+    nodes = json.loads(ring.read_text())["nodes"]
+    assert [node["name"] for node in nodes] == ["a", "x", "c"]
+    assert nodes[1]["address"] == "10.0.0.9:6379"
+
+
+def test_a_new_name_must_be_free_and_for_one_node(keywheel, ring):
+    before = ring.read_bytes()
+    assert "listed twice" in keywheel.error("set", ring, "a", "--name", "b")
+    assert "exactly one NODE" in keywheel.error("set", ring, "a", "b", "--name", "x", status=2)
+    assert ring.read_bytes() == before

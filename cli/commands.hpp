@@ -14,12 +14,17 @@ Command set_command();
 Command locate_command();
 Command stats_command();
 Command plan_command();
+Command import_command();
+Command detect_command();
+Command compare_command();
+Command shell_command();
 
 /// Every command, in the order that the help lists them.
 inline std::vector<Command> all_commands() {
   return {
-      init_command(),   add_command(),   remove_command(), set_command(),
-      locate_command(), stats_command(), plan_command(),
+      init_command(),   add_command(),     remove_command(), set_command(),
+      locate_command(), stats_command(),   plan_command(),   import_command(),
+      detect_command(), compare_command(), shell_command(),
   };
 }
 

@@ -1,7 +1,10 @@
 #include "records.hpp"
 
 #include <algorithm>
+#include <charconv>
 #include <cstring>
+
+#include <keywheel/error.hpp>
 
 #include "json_text.hpp"
 
@@ -11,6 +14,10 @@ namespace {
 // A copy of a fixed size is a few vector moves; one of the exact size is a call and a branch.
 constexpr std::size_t key_copy_bytes = KeyBatch::slack;
 constexpr std::size_t name_copy_bytes = 32;
+
+// The bytes that have an escape of their own, and its letter.
+constexpr std::string_view special = "\t\n\r\"\\";
+constexpr std::string_view letters = R"(tnr"\)";
 
 template <std::size_t FixedBytes>
 char* append(char* to, std::string_view text) {
@@ -31,8 +38,6 @@ void write_hex(Output& out, char byte) {
 }
 
 void write_quoted(Output& out, std::string_view key) {
-  constexpr std::string_view special = "\t\n\r\"\\";
-  constexpr std::string_view letters = R"(tnr"\)";
   out.write("\"");
   for (const char& byte : key) {
     if (const std::size_t found = special.find(byte); found != std::string_view::npos) {
@@ -78,6 +83,33 @@ void write_key(Output& out, std::string_view key, Format format) {
   } else {
     out.write(key);
   }
+}
+
+std::string take_quoted_key(std::string_view& text) {
+  std::string key;
+  for (std::size_t at = 1; at < text.size(); ++at) {
+    if (text[at] == '"') {
+      text.remove_prefix(at + 1);
+      return key;
+    }
+    if (text[at] != '\\') {
+      key += text[at];
+      continue;
+    }
+    const std::string_view escape = text.substr(++at, 3);
+    const char* const end = escape.data() + escape.size();
+    std::uint8_t byte = 0;
+    if (!escape.empty() && letters.find(escape[0]) != std::string_view::npos) {
+      key += special[letters.find(escape[0])];
+    } else if (escape.size() == 3 && escape[0] == 'x' &&
+               std::from_chars(&escape[1], end, byte, 16).ptr == end) {
+      key += static_cast<char>(byte);
+      at += 2;
+    } else {
+      throw Error(ErrorCode::invalid, R"(the escapes in quotes are \t, \n, \r, \", \\ and \xHH)");
+    }
+  }
+  throw Error(ErrorCode::invalid, "the quote is never closed");
 }
 
 NodeFields::NodeFields(const Cluster& cluster, Format format) {

@@ -21,6 +21,10 @@ enum class Format : std::uint8_t { tabs, json };
 /// "key", or "key_hex" if the key is not UTF-8.
 void write_key(Output& out, std::string_view key, Format format);
 
+/// Removes a key in write_key()'s quotes from the start of `text`, and returns its bytes. Throws
+/// Error if it is malformed. Requires that `text` starts with a double quote.
+[[nodiscard]] std::string take_quoted_key(std::string_view& text);
+
 /// A cluster's node names, rendered once.
 class NodeFields {
  public:

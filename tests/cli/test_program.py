@@ -33,7 +33,9 @@ def test_version_names_the_kernel(keywheel):
     assert re.fullmatch(r"keywheel \d+\.\d+\.\d+ \(kernel: scalar\)\n", forced)
 
 
-@pytest.mark.parametrize("command", ["init", "add", "remove", "set", "locate", "stats", "plan"])
+@pytest.mark.parametrize(
+    "command", ["init", "add", "remove", "set", "locate", "stats", "plan", "compare", "shell"]
+)
 def test_the_examples_in_the_help_run(keywheel, write_ring, command):
     assert any(line.startswith(command) for line in section(keywheel("--help"), "Commands"))
     examples = section(keywheel(command, "--help"), "Examples")

@@ -1,0 +1,54 @@
+#include <keywheel/ring_file.hpp>
+
+#include "cluster_arguments.hpp"
+#include "commands.hpp"
+#include "config_arguments.hpp"
+#include "core/text.hpp"
+#include "output.hpp"
+
+namespace keywheel::cli {
+namespace {
+
+Exit run(const Arguments& args, Output& out) {
+  const ConfigFile file{args, args.value("FILE")};
+  if (file.is_list() && !args.has("--scheme")) {
+    throw UsageError(file.description() +
+                     ", which needs --scheme; `keywheel detect` finds out which");
+  }
+  if (!file.is_list() && (args.has("--scheme") || args.has("--option"))) {
+    throw UsageError(file.description() + ", which gives its own scheme and options");
+  }
+  // With the scheme already set, the options are not sized for a cluster that has no nodes yet.
+  Cluster settings{.scheme = file.is_list() ? detail::lower_case(args.value("--scheme")) : ""};
+  apply_cluster_arguments(args, settings);
+  Cluster cluster = file.cluster(settings);
+  if (args.has("--backend")) {
+    cluster.backend = args.value("--backend");
+  }
+  out.write(format_cluster(cluster));
+  return Exit::done;
+}
+
+}  // namespace
+
+Command import_command() {
+  return {
+      .name = "import",
+      .summary = "Print the ring file that places keys as another tool's config does",
+      .positionals = {{"FILE",
+                       "A twemproxy or nginx config, or a list of host:port[:weight]; - is "
+                       "standard input"}},
+      .options = {format_option,
+                  pool_option,
+                  upstream_option,
+                  {"--scheme", "S", "For a server list: the tool that it is given to"},
+                  option_option,
+                  backend_option},
+      .examples = {"import nutcracker.yml --pool alpha > ring.json",
+                   "import nginx.conf --upstream cache > ring.json",
+                   "import servers.txt --scheme libmemcached --option weighted=true > ring.json"},
+      .run = run,
+  };
+}
+
+}  // namespace keywheel::cli

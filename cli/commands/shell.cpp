@@ -1,0 +1,135 @@
+#include <unistd.h>
+
+#include <iostream>
+#include <limits>
+#include <utility>
+
+#include <fmt/core.h>
+#include <keywheel/error.hpp>
+
+#include "cluster_arguments.hpp"
+#include "commands.hpp"
+#include "formats/encoding.hpp"
+#include "import/config_text.hpp"
+#include "records.hpp"
+#include "rings.hpp"
+#include "what_if.hpp"
+
+namespace keywheel::cli {
+namespace {
+
+class Script {
+ public:
+  /// The next line of standard input, or nothing at its end. Throws UsageError for a line that
+  /// cannot be used, and Error for input of which none can.
+  std::optional<std::string_view> next_line() {
+    std::cin.getline(buffer_.data(), std::ssize(buffer_));
+    if (std::cin.gcount() == 0) {
+      return std::nullopt;
+    }
+    if (std::cin.fail()) {
+      std::cin.clear();
+      std::cin.ignore(std::numeric_limits<std::streamsize>::max(), '\n');
+      throw UsageError(fmt::format("the line is longer than the limit of {} MiB", max_bytes >> 20));
+    }
+    std::string_view line(buffer_.data(), std::cin.gcount() - (std::cin.eof() ? 0 : 1));
+    if (std::exchange(at_start_, false) && detail::is_utf16(line)) {
+      throw Error(ErrorCode::invalid, "standard input: the script is UTF-16; save it as UTF-8");
+    }
+    // Scripts that are joined together have a mark at the start of each.
+    line.remove_prefix(line.starts_with(detail::utf8_mark) ? detail::utf8_mark.size() : 0);
+    line = detail::take_line(line);
+    if (line.find('\r') != std::string_view::npos) {
+      throw UsageError("a carriage return stands alone; end lines with LF or CRLF");
+    }
+    return line;
+  }
+
+ private:
+  static constexpr std::size_t max_bytes = std::size_t{1} << 20;
+
+  std::string buffer_ = std::string(max_bytes + 1, '\0');
+  bool at_start_ = true;
+};
+
+// After the command, only a `#` on its own starts a comment: a key may begin with one.
+std::vector<std::string> split_words(std::string_view line) {
+  std::vector<std::string> words;
+  for (line = detail::trimmed(line); !line.empty(); line = detail::trimmed(line)) {
+    const std::string_view word = line.substr(0, line.find_first_of(" \t"));
+    if (word == "#" || (words.empty() && word.starts_with('#'))) {
+      break;
+    }
+    if (word.starts_with('"')) {
+      words.push_back(take_quoted_key(line));
+      if (!line.empty() && line.find_first_of(" \t") != 0) {
+        throw UsageError("a space must follow the closing quote");
+      }
+    } else {
+      words.emplace_back(word);
+      line.remove_prefix(word.size());
+    }
+  }
+  return words;
+}
+
+std::string error_line(const std::exception& error) {
+  return fmt::format("ERROR: {}\n", error.what());
+}
+
+std::string answer(WhatIf& session, std::string_view line) {
+  try {
+    const std::vector<std::string> words = split_words(line);
+    return words.empty() ? "" : session.answer(words);
+  } catch (const Error& error) {
+    return error_line(error);
+  }
+}
+
+Exit run(const Arguments& args, Output& out) {
+  Cluster cluster =
+      args.has("RING") ? load_ring(args.value("RING")).cluster() : Cluster{.scheme = "ring"};
+  apply_cluster_arguments(args, cluster);
+  WhatIf session{std::move(cluster)};
+
+  std::ios::sync_with_stdio(false);
+  const bool interactive = ::isatty(STDIN_FILENO) != 0;
+  Script script;
+  while (!session.finished() && !out.closed()) {
+    if (interactive) {
+      write_to_stderr("keywheel> ");
+    }
+    try {
+      const std::optional<std::string_view> line = script.next_line();
+      if (!line) {
+        write_to_stderr(interactive ? "\n" : "");
+        break;
+      }
+      out.write(answer(session, *line));
+    } catch (const UsageError& error) {
+      out.write(error_line(error));
+    }
+    out.flush();
+  }
+  if (std::cin.bad()) {
+    throw Error(ErrorCode::io, "standard input: cannot read");
+  }
+  return Exit::done;
+}
+
+}  // namespace
+
+Command shell_command() {
+  return {
+      .name = "shell",
+      .summary = "Try changes line by line, without writing them; HELP lists the commands",
+      .positionals = {{"RING", "The ring to start from; without one, there are no nodes",
+                       Count::optional}},
+      .options = {{"--scheme", "S", "How keys are placed; RING's scheme, or else ring"},
+                  option_option},
+      .examples = {"shell ring.json", "shell --option hash=fnv1a-mix < script.txt"},
+      .run = run,
+  };
+}
+
+}  // namespace keywheel::cli

@@ -4,6 +4,7 @@
 
 #include <keywheel/cluster.hpp>
 #include <keywheel/error.hpp>
+#include <keywheel/hash_wheel.hpp>
 #include <keywheel/limits.hpp>
 #include <keywheel/placement.hpp>
 #include <keywheel/plan.hpp>

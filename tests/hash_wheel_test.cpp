@@ -11,6 +11,7 @@
 
 #include <keywheel/keywheel.hpp>
 
+#include "index/position_table.hpp"
 #include "live/owner_cache.hpp"
 #include "support/guarded_memory.hpp"
 #include "support/lookups.hpp"
@@ -34,9 +35,9 @@ std::u16string utf16(const std::string& text) {
   std::u16string units;
   const std::string escaped = json(text).dump(-1, ' ', true);
   for (std::size_t at = 1; at + 1 < escaped.size(); ++at) {
-    if (escaped[at] != '\\') {
-      units += static_cast<char16_t>(escaped[at]);
-    } else if (escaped[++at] == 'u') {
+    const bool is_escape = escaped[at] == '\\';
+    if (is_escape) ++at;
+    if (is_escape && escaped[at] == 'u') {
       units += static_cast<char16_t>(std::stoi(escaped.substr(at + 1, 4), nullptr, 16));
       at += 4;
     } else {
@@ -328,6 +329,33 @@ TEST(HashWheel, AddsUpToTheLimitWithoutComparingNodes) {
   EXPECT_EQ(wheel.get("key")->id, limits::nodes);
   EXPECT_EQ(comparisons, 0U);
   expect_refusal([&] { wheel.add({0, &comparisons}); }, ErrorCode::limit, "nodes: ");
+}
+
+TEST(HashWheel, GivesTheSameAnswersOnceItHasBuiltItsTable) {
+  const Keys keys = numbered_keys(hash_wheel_range / 20);
+  Wheel wheel({.nodes = numbered_keys(30)});
+  const Names first = owners_in(wheel, keys);
+  EXPECT_EQ(owners_in(wheel, keys), first);
+  EXPECT_THAT(owners_in(wheel.remove(first[0]), keys), testing::Not(testing::Contains(first[0])));
+}
+
+TEST(HashWheelTable, AgreesWithTheIndexAtBothEndsOfTheHashes) {
+  constexpr std::uint32_t widest = detail::PositionTable::widest_range;
+  for (const std::uint32_t range : {1U, 2U, 24U, 1009U, hash_wheel_range, widest - 1, widest}) {
+    // With the last point short of the range, and on it.
+    for (const std::uint32_t last : {range * 3 / 4, range}) {
+      detail::Points points;
+      for (std::uint32_t at = 0; at <= last; at += 1 + at % 3)
+        points.add(last - at, static_cast<detail::PackedNode>(at));
+      const detail::RingIndex index(points, range);
+      const detail::PositionTable table(index, points.nodes, range);
+      for (std::uint32_t i = 0; i <= range; ++i) {
+        for (const std::uint32_t hash : {i, UINT32_MAX - i}) {
+          ASSERT_EQ(table.owner(hash), points.nodes[index.find(hash % range)]) << range;
+        }
+      }
+    }
+  }
 }
 
 TEST(HashWheel, ACopyGoesItsOwnWay) {

@@ -8,6 +8,7 @@
 #include <keywheel/limits.hpp>
 
 #include "hash/murmur3_utf16.hpp"
+#include "index/position_table.hpp"
 #include "index/ring_index.hpp"
 #include "live/owner_cache.hpp"
 #include "live/random_points.hpp"
@@ -30,19 +31,36 @@ Points winning_points(const Entries& entries, std::uint32_t range) {
 }
 
 /// All that lookups use. An edit drops it whole.
-struct Lookup {
-  Lookup(Points points, std::uint32_t modulus, std::size_t cache_size)
-      : range(modulus), index(points, modulus), owners(std::move(points.nodes)) {
-    if (cache_size > 0) cache.emplace(cache_size);
+class Lookup {
+ public:
+  Lookup(Points points, std::uint32_t range, std::size_t cache_size)
+      : range_(range), index_(points, range), owners_(std::move(points.nodes)) {
+    if (cache_size > 0) cache_.emplace(cache_size);
   }
 
+  /// By point, in order round the ring.
+  [[nodiscard]] std::span<const PackedNode> owners() const noexcept { return owners_; }
   [[nodiscard]] std::size_t point_of(std::uint32_t hash) const noexcept {
-    return index.find(hash % range);
+    return index_.find(hash % range_);
   }
 
   template <class Text>
-  [[nodiscard]] std::size_t owner(Text key) {
-    return cache ? cached_owner(key) : owners[point_of(HashWheelCore::hash(key))];
+  [[nodiscard, gnu::flatten]] std::size_t owner(Text key) {
+    return cache_ ? cached_owner(key) : owner_of(murmur3_utf16(key));
+  }
+
+ private:
+  std::size_t owner_of(std::uint32_t hash) {
+    return table_ ? table_->owner(hash) : indexed_owner(hash);
+  }
+
+  /// The table is made only once the ring has been used about enough to pay for it, so that one
+  /// which is soon edited or dropped stays cheap and small.
+  [[gnu::noinline]] std::size_t indexed_owner(std::uint32_t hash) {
+    if (range_ <= PositionTable::widest_range && ++lookups_ > range_ / 32) {
+      table_.emplace(index_, owners_, range_);
+    }
+    return owners_[point_of(hash)];
   }
 
   template <class Text>
@@ -50,16 +68,18 @@ struct Lookup {
     constexpr std::size_t unit = sizeof(typename Text::value_type);
     const OwnerCache::Key key{{reinterpret_cast<const char*>(text.data()), text.size() * unit},
                               unit == 2};
-    if (const std::optional<std::size_t> known = cache->find(key)) return *known;
-    const std::size_t entry = owners[point_of(HashWheelCore::hash(text))];
-    cache->insert(key, entry);
+    if (const std::optional<std::size_t> known = cache_->find(key)) return *known;
+    const std::size_t entry = owner_of(murmur3_utf16(text));
+    cache_->insert(key, entry);
     return entry;
   }
 
-  std::uint32_t range;
-  RingIndex index;
-  std::vector<PackedNode> owners;
-  std::optional<OwnerCache> cache;
+  std::uint32_t range_;
+  RingIndex index_;
+  std::vector<PackedNode> owners_;
+  std::uint32_t lookups_ = 0;
+  std::optional<PositionTable> table_;
+  std::optional<OwnerCache> cache_;
 };
 
 }  // namespace
@@ -166,7 +186,7 @@ std::size_t HashWheelCore::owner(std::u16string_view key) { return state_->looku
 
 void HashWheelCore::walk(std::uint32_t key_hash,
                          const std::function<bool(std::size_t)>& take) const {
-  const std::vector<PackedNode>& owners = state_->lookup->owners;
+  const std::span<const PackedNode> owners = state_->lookup->owners();
   std::vector<bool> offered(state_->entries.size());
   std::size_t unoffered = offered.size();
   std::size_t point = state_->lookup->point_of(key_hash);
@@ -186,9 +206,7 @@ std::span<const std::uint32_t> HashWheelCore::points(std::size_t entry) const no
 
 std::size_t HashWheelCore::point_count() const noexcept { return state_->point_count; }
 
-std::uint32_t HashWheelCore::hash(std::string_view key) noexcept {
-  return murmur3_utf16_of_utf8(key);
-}
+std::uint32_t HashWheelCore::hash(std::string_view key) noexcept { return murmur3_utf16(key); }
 std::uint32_t HashWheelCore::hash(std::u16string_view key) noexcept { return murmur3_utf16(key); }
 
 }  // namespace keywheel::detail

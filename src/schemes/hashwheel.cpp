@@ -6,12 +6,62 @@
 #include <keywheel/limits.hpp>
 
 #include "hash/murmur3_utf16.hpp"
+#include "index/position_table.hpp"
 #include "schemes/hashwheel_points.hpp"
 #include "schemes/ring_layout.hpp"
 #include "schemes/scheme.hpp"
 
 namespace keywheel::detail {
 namespace {
+
+/// A ring whose owners come from a table of its positions. All else is left to the ring.
+class TabulatedRing final : public LayoutOf<TabulatedRing> {
+ public:
+  TabulatedRing(std::unique_ptr<Layout> ring, PositionTable table)
+      : LayoutOf(ring->key_hash(), ring->roster()),
+        ring_(std::move(ring)),
+        table_(std::move(table)) {}
+
+  [[nodiscard]] NodeId owner(std::uint64_t hash) const noexcept override {
+    return table_.owner(static_cast<std::uint32_t>(hash));
+  }
+  [[nodiscard]] Locate locator() const noexcept override { return locate; }
+
+  void walk(const Probe& probe, CandidateFilter& filter) const noexcept override {
+    ring_->walk(probe, filter);
+  }
+  std::size_t replicas(const Probe& probe, std::span<NodeId> out) const noexcept override {
+    return ring_->replicas(probe, out);
+  }
+  [[nodiscard]] bool has_cells() const noexcept override { return ring_->has_cells(); }
+  [[nodiscard]] std::uint64_t modulus() const noexcept override { return ring_->modulus(); }
+  [[nodiscard]] std::uint64_t cell_end(std::uint64_t hash) const noexcept override {
+    return ring_->cell_end(hash);
+  }
+  [[nodiscard]] std::span<const PackedNode> cell_owners() const noexcept override {
+    return ring_->cell_owners();
+  }
+  [[nodiscard]] std::size_t memory_bytes() const noexcept override {
+    return ring_->memory_bytes() + table_.memory_bytes();
+  }
+
+ private:
+  [[gnu::flatten]] static NodeId locate(const Layout& layout, std::string_view key) noexcept {
+    return static_cast<const TabulatedRing&>(layout).owner(murmur3_utf16(key));
+  }
+
+  std::unique_ptr<Layout> ring_;
+  PositionTable table_;
+};
+
+std::unique_ptr<Layout> layout_of(KeyHash hash, const Roster& roster, Points points,
+                                  std::uint32_t range) {
+  std::unique_ptr<Layout> ring = modular_ring_layout(hash, roster, points, range);
+  if (range > PositionTable::widest_range) return ring;
+  const RingIndex index(points, range);
+  return std::make_unique<TabulatedRing>(std::move(ring),
+                                         PositionTable(index, points.nodes, range));
+}
 
 KeyHash key_hash(const Cluster& /*cluster*/) { return KeyHash(murmur3_utf16_hash); }
 
@@ -49,7 +99,7 @@ std::unique_ptr<Layout> build(const Cluster& cluster, KeyHash hash, const Roster
     }
     for (const std::uint64_t point : node.points) points.add(point, id);
   }
-  return modular_ring_layout(hash, roster, tie_winners(std::move(points), range), range);
+  return layout_of(hash, roster, tie_winners(std::move(points), range), range);
 }
 
 }  // namespace
@@ -60,7 +110,6 @@ Scheme hashwheel_scheme() {
           .options = {number_option("range", hash_wheel_range, 1, UINT32_MAX),
                       number_option("weight", hash_wheel_weight, 1, limits::points)},
           .ties = Ties::last_listed,
-          .weights = Weights::ignored,
           .takes_points = true,
           .check = check,
           .key_hash = key_hash,

@@ -1,0 +1,11 @@
+import { createRequire } from "node:module";
+import { URL } from "node:url";
+
+// scripts/setup installs the tools in build/node, where `import` does not look.
+const require = createRequire(new URL("build/node/", import.meta.url));
+
+export default [
+  { ignores: ["build*/"] },
+  require("@eslint/js").configs.recommended,
+  { rules: { eqeqeq: "error", "no-var": "error", "prefer-const": "error" } },
+];

@@ -14,6 +14,8 @@ namespace {
 Cluster under_scheme(Cluster cluster, std::string_view scheme, Options options = {}) {
   cluster.scheme = scheme;
   cluster.options = std::move(options);
+  // Some tools would bring a drained node back, and others refuse it.
+  std::erase_if(cluster.nodes, [](const Node& node) { return node.weight == 0; });
   for (Node& node : cluster.nodes) {
     node.points.clear();
   }

@@ -27,7 +27,7 @@ const std::vector<CommonNumbers> common_numbers{
     {"points", {1, 10, 40, 50, 64, 100, 150, 160, 200, 256}},
     {"table_size", {251, 1021, 4093, 16381, 65521, 65537, 131071, 655373}},
     {"vnodes", {40, 100, 160, 200}},
-    {"vnode count", {100, 160, 200}},
+    {"vnode count", {10, 20, 50, 100, 160, 200}},
     {"replicas", {1, 2, 3}},
     {"range", {1009, 10007, 1000003}},
     {"weight", {10, 20, 80, 100, 160, 200}},
@@ -97,11 +97,16 @@ class Search {
     const bool has_addresses = std::any_of(given_.nodes.begin(), given_.nodes.end(),
                                            [](const Node& node) { return !node.address.empty(); });
     std::vector<Explanation> all;
+    const bool has_weights = std::any_of(given_.nodes.begin(), given_.nodes.end(),
+                                         [](const Node& node) { return node.weight > 1; });
     for (const bool by_address : {false, true}) {
-      for (const Options& options : combinations) {
-        if (has_addresses || !by_address) {
-          all.push_back(
-              {.options = options, .scheme = std::string(scheme.name), .by_address = by_address});
+      for (const bool unweighted : {false, true}) {
+        if ((by_address && !has_addresses) || (unweighted && !has_weights)) continue;
+        for (const Options& options : combinations) {
+          all.push_back({.options = options,
+                         .scheme = std::string(scheme.name),
+                         .by_address = by_address,
+                         .unweighted = unweighted});
         }
       }
     }
@@ -164,6 +169,7 @@ Cluster Explanation::applied_to(Cluster given) const {
   given.scheme = scheme;
   given.options = options;
   for (Node& node : given.nodes) {
+    if (unweighted) node.weight = std::min(node.weight, 1U);
     if (by_address && !node.address.empty()) {
       node.name = std::exchange(node.address, {});
     }
@@ -189,8 +195,10 @@ Detection detect(const Cluster& given, bool try_given, const Observations& seen,
     std::string first_refusal;
     for (Explanation& candidate : candidates) {
       const bool is_given = given_first && &candidate == candidates.data();
-      const std::size_t changes =
-          is_given ? 0 : 1 + candidate.options.size() + (candidate.by_address ? 1 : 0);
+      const std::size_t changes = is_given ? 0
+                                           : 1 + candidate.options.size() +
+                                                 (candidate.by_address ? 1 : 0) +
+                                                 (candidate.unweighted ? 1 : 0);
       try {
         search.score(candidate);
         if (digests.insert(candidate.answers_digest).second) {

@@ -18,6 +18,8 @@ struct Explanation {
   std::string scheme;
   /// The tool hashed the nodes' addresses, not their names.
   bool by_address = false;
+  /// The client ignores the weights that it was given.
+  bool unweighted = false;
   std::size_t explained = 0;
   /// The same for two explanations that also agree on thousands of keys that were not observed.
   std::size_t answers_digest = 0;

@@ -12,7 +12,6 @@
 
 #include "command.hpp"
 #include "core/text.hpp"
-#include "node_points.hpp"
 
 namespace keywheel::cli {
 namespace {
@@ -169,7 +168,7 @@ std::string WhatIf::lookup(Words args) {
 
 std::string WhatIf::points(Words args) {
   return fmt::format("{}\n", args.empty() ? placement().point_count()
-                                          : points_of(placement(), cluster_.find(args[0])));
+                                          : placement().point_count(cluster_.find(args[0])));
 }
 
 std::string WhatIf::weights(Words /*args*/) {

@@ -34,7 +34,8 @@ struct Findings {
 
 std::string title(const Explanation& one) {
   return one.scheme + (one.options.empty() ? "" : " (" + options_text(one.options) + ")") +
-         (one.by_address ? " on the addresses" : "");
+         (one.by_address ? " on the addresses" : "") +
+         (one.unweighted ? " without the weights" : "");
 }
 
 std::string verdict(const Findings& findings) {
@@ -73,8 +74,10 @@ void print_text(Output& out, const Findings& findings, std::size_t max_rows) {
   for (const Explanation& one : ranking) {
     // A single miss must not round up to 100%.
     const double share = findings.share(one);
-    table.add({.cells = {percent(share < 1 ? std::min(share, 0.9999) : 1), one.scheme,
-                         one.by_address ? "addresses" : "names", options_text(one.options)}});
+    table.add(
+        {.cells = {percent(share < 1 ? std::min(share, 0.9999) : 1), one.scheme,
+                   one.by_address ? "addresses" : "names",
+                   options_text(one.options) + (one.unweighted ? " (weights ignored)" : "")}});
   }
   table.print(out, max_rows);
   Table refusals{{{"SKIPPED", left}, {"REASON", left}}};
@@ -89,8 +92,9 @@ void print_json(Output& out, const Findings& findings) {
   ranking.reserve(findings.detection.ranking.size());
   for (const Explanation& one : findings.detection.ranking) {
     ranking.push_back(fmt::format(
-        R"({{"scheme":"{}","options":{},"by_address":{},"explained":{},"share":{}}})", one.scheme,
-        options_json(one.options), one.by_address, one.explained, findings.share(one)));
+        R"({{"scheme":"{}","options":{},"by_address":{},"unweighted":{},"explained":{},"share":{}}})",
+        one.scheme, options_json(one.options), one.by_address, one.unweighted, one.explained,
+        findings.share(one)));
   }
   std::vector<std::string> refused;
   refused.reserve(findings.detection.refusals.size());

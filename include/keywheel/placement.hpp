@@ -64,6 +64,8 @@ class Placement {
   [[nodiscard]] const std::string& fingerprint() const noexcept;
   /// Points on the ring, or slots in the table; 0 for a scheme that keeps neither.
   [[nodiscard]] std::size_t point_count() const noexcept;
+  /// Those of one node. Takes a pass over the table.
+  [[nodiscard]] std::size_t point_count(NodeId id) const noexcept;
   /// Bytes that the lookup tables take.
   [[nodiscard]] std::size_t memory_bytes() const noexcept;
 

@@ -12,14 +12,6 @@
 #include "core/text.hpp"
 
 namespace keywheel {
-namespace {
-
-std::uint32_t effective_weight(std::uint32_t weight, detail::Weights meaning) {
-  if (meaning == detail::Weights::zero_means_one) return std::max(weight, 1U);
-  return meaning == detail::Weights::ignored ? std::min(weight, 1U) : weight;
-}
-
-}  // namespace
 
 NodeId Cluster::find(std::string_view name) const noexcept {
   const auto found =
@@ -77,7 +69,7 @@ detail::Roster detail::roster_of(const Cluster& cluster) {
   std::unordered_map<std::string_view, PackedNode> named_zones;
   for (const Node& node : cluster.nodes) {
     const auto id = static_cast<PackedNode>(weights.size());
-    weights.push_back(effective_weight(node.weight, scheme.weights));
+    weights.push_back(std::max(node.weight, scheme.weights == Weights::zero_means_one ? 1U : 0U));
     zones.push_back(node.zone.empty() ? id : named_zones.try_emplace(node.zone, id).first->second);
     if (weights.back() > 0) members.push_back(id);
   }

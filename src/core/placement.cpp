@@ -75,7 +75,11 @@ void Placement::check_keys(std::span<const std::string_view> keys) const {
 
 const Cluster& Placement::cluster() const noexcept { return state_->cluster; }
 const std::string& Placement::fingerprint() const noexcept { return state_->fingerprint; }
-std::size_t Placement::point_count() const noexcept { return layout_->point_count(); }
+std::size_t Placement::point_count() const noexcept { return layout_->cell_owners().size(); }
+std::size_t Placement::point_count(NodeId id) const noexcept {
+  const std::span<const detail::PackedNode> owners = layout_->cell_owners();
+  return static_cast<std::size_t>(std::count(owners.begin(), owners.end(), id));
+}
 std::size_t Placement::memory_bytes() const noexcept { return layout_->memory_bytes(); }
 
 }  // namespace keywheel

@@ -39,12 +39,19 @@ void check_characters(std::size_t line, std::string_view entry) {
 Node parse_server(std::size_t line, std::string_view entry, std::string_view scheme) {
   check_characters(line, entry);
   const std::size_t bracket = entry.find('[');
-  const std::size_t host_end = entry.find(':', bracket == npos ? 0 : entry.find(']'));
+  const bool is_unix = detail::lower_case(entry).starts_with("unix:/");
+  // libmemcached hashes an IPv6 address as it was given, which may be without brackets.
+  const bool bare_ipv6 = scheme == "libmemcached" && bracket == npos &&
+                         std::count(entry.begin(), entry.end(), ':') > 2;
+  const std::size_t host_end = bare_ipv6 ? entry.rfind(':')
+                                         : entry.find(':', is_unix           ? entry.find('/')
+                                                           : bracket == npos ? 0
+                                                                             : entry.find(']'));
   const std::string_view host = entry.substr(0, host_end);
   std::string_view rest = entry.substr(host.size());
   // Java prints an address as host/ip:port, or /ip:port.
   const bool is_java = scheme == "spymemcached";
-  const bool is_socket = !is_java && host.starts_with('/');
+  const bool is_socket = is_unix || (!is_java && host.starts_with('/'));
   const auto fields = std::count(rest.begin(), rest.end(), ':');
   if (host.empty() || fields > (is_socket ? 1 : 2) || rest.find("::") != npos ||
       (bracket != npos) != host.ends_with(']')) {
@@ -108,6 +115,14 @@ Imported import_server_list(std::string_view text, std::string_view scheme,
   }
   if (servers.empty()) throw Error(ErrorCode::invalid, "there are no servers in the list");
   result.cluster = servers.cluster(settings);
+
+  const auto in_brackets = [](const Node& node) { return node.name.starts_with('['); };
+  if (settings.scheme == "libmemcached" &&
+      std::any_of(result.cluster.nodes.begin(), result.cluster.nodes.end(), in_brackets)) {
+    result.warnings.emplace_back(
+        "libmemcached hashes the brackets of an IPv6 address; if your client adds the server "
+        "without them, list it as ::1:11211");
+  }
 
   // A heading reads as a server without a port.
   const auto has_port = [](const Node& node) { return node.name.find_first_of(":/") != npos; };

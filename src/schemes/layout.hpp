@@ -65,7 +65,8 @@ class Layout {
   /// About how many nodes it takes to visit to find all copies of a key.
   [[nodiscard]] virtual std::size_t lookup_steps() const noexcept { return 1; }
 
-  [[nodiscard]] virtual std::size_t point_count() const noexcept { return 0; }
+  /// The node of each point or slot.
+  [[nodiscard]] virtual std::span<const PackedNode> cell_owners() const noexcept { return {}; }
   [[nodiscard]] virtual std::size_t memory_bytes() const noexcept { return 0; }
 
  private:

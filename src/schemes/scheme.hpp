@@ -45,8 +45,6 @@ enum class Weights : std::uint8_t {
   /// A node of weight 0 owns nothing, but counts in the number of nodes.
   zero_counts,
   zero_means_one,
-  /// Any weight above 0 is 1.
-  ignored,
 };
 
 /// One way to place keys. Its functions get a cluster that has passed the checks common to all

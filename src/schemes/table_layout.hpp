@@ -36,7 +36,9 @@ class TableLayout : public LayoutOf<Final> {
   }
 
   [[nodiscard]] bool has_cells() const noexcept override { return true; }
-  [[nodiscard]] std::size_t point_count() const noexcept override { return self().table().size(); }
+  [[nodiscard]] std::span<const PackedNode> cell_owners() const noexcept override {
+    return self().table().owners();
+  }
   [[nodiscard]] std::size_t memory_bytes() const noexcept override {
     return self().table().memory_bytes();
   }

@@ -37,7 +37,7 @@ def test_schemes_that_refuse_are_listed_with_the_reason(keywheel, write_ring):
     report = keywheel.json("compare", ring)
     refused = by_scheme(report["refused"])
     assert "weight" in refused["jump"]["reason"]
-    assert "twemproxy" in refused
+    assert "twemproxy" not in refused, "a drained node is left out"
     assert not refused.keys() & by_scheme(report["schemes"]).keys()
     assert report["leaving"] == "b"
 

@@ -77,9 +77,9 @@ def test_too_few_keys(keywheel, observe):
     assert "observe more" in keywheel("detect", *observe(keys=["one"]))
 
 
-def test_nothing_explains_a_list_that_lacks_a_weight(keywheel, observe):
+def test_nothing_explains_a_list_with_a_server_too_many(keywheel, observe):
     files = observe(scheme="nginx")
-    Path("servers.txt").write_text("\n".join(SERVERS) + ":2")
+    Path("servers.txt").write_text("\n".join([*SERVERS, "10.9.9.9:11211"]))
     text = keywheel("detect", *files)
     assert "Nothing explains all 300 keys; the nearest is nginx" in text
     assert "jump" in text.split("SKIPPED")[1]
@@ -133,3 +133,12 @@ def test_quoted_fields_are_read_and_padded_keys_get_a_warning(keywheel, ring):
     result = keywheel.run("detect", ring, "-", "--json", stdin=b'"k"\t"a"\nk2 \tb\n')
     assert json.loads(result.stdout)["keys"] == 2
     assert b"line 2: the spaces around the key" in result.stderr
+
+
+def test_a_client_may_ignore_its_weights(keywheel, write_ring):
+    names = ["10.0.0.1:11211", "10.0.0.2:11211", "10.0.0.3:11211"]
+    used = write_ring("used.json", names, scheme="pymemcache")
+    listed = write_ring("listed.json", [{"name": n, "weight": i + 1} for i, n in enumerate(names)])
+    seen = keywheel.run("locate", used, *map(str, range(300))).stdout
+    best = keywheel.json("detect", listed, "-", stdin=seen)["ranking"][0]
+    assert (best["scheme"], best["unweighted"], best["share"]) == ("pymemcache", True, 1)

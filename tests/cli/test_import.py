@@ -344,3 +344,14 @@ def test_imported_rings_give_the_tools_answers(keywheel, scheme, write):
         lines = keywheel.run("locate", "ring.json", "-0", stdin=keys).stdout.splitlines()
         expected = [case["ring"]["nodes"][owner]["name"] for owner in case["owners"]]
         assert [line.rsplit(b"\t", 1)[1].decode() for line in lines] == expected
+
+
+def test_a_list_takes_unix_sockets_and_bare_ipv6_for_libmemcached(keywheel):
+    def imported(text, scheme):
+        result = keywheel.run("import", "-", "--scheme", scheme, stdin=text)
+        nodes = json.loads(result.stdout)["nodes"]
+        return [(node["name"], node.get("weight", 1)) for node in nodes], result.stderr
+
+    assert imported(b"unix:/a.sock:2\n", "nginx") == ([("unix:/a.sock", 2)], b"")
+    assert imported(b"::1:11211\n", "libmemcached") == ([("::1:11211", 1)], b"")
+    assert b"brackets" in imported(b"[::1]:11211\n", "libmemcached")[1]

@@ -30,12 +30,19 @@ test:
 	KEYWHEEL_BIN=$(CURDIR)/build/bin/keywheel $(PYTEST)
 
 # The install tests link without a sanitizer's runtime, so they run only in `make test`.
-test-asan test-tsan: test-%:
+test-asan:
 	@scripts/setup build test
-	@cmake --preset $* --log-level=WARNING -DKEYWHEEL_WERROR=$(WERROR) >/dev/null
-	@cmake --build --preset $*
-	ctest --preset $*
-	KEYWHEEL_BIN=$(CURDIR)/build/$*/bin/keywheel $(PYTEST) -m 'not unsanitized'
+	@cmake --preset asan --log-level=WARNING -DKEYWHEEL_WERROR=$(WERROR) >/dev/null
+	@cmake --build --preset asan
+	ctest --preset asan
+	KEYWHEEL_BIN=$(CURDIR)/build/asan/bin/keywheel $(PYTEST) -m 'not unsanitized'
+
+# Only the tests that start threads.
+test-tsan:
+	@scripts/setup build test
+	@cmake --preset tsan --log-level=WARNING -DKEYWHEEL_WERROR=$(WERROR) >/dev/null
+	@cmake --build --preset tsan --target threads_tests
+	ctest --preset tsan -R threads_tests
 
 bench:
 	@scripts/setup build bench

@@ -45,4 +45,17 @@ std::uint64_t parse_whole(std::string_view field, std::string_view text, std::ui
   return number;
 }
 
+double parse_real(std::string_view field, std::string_view text, double least, double most,
+                  std::string_view unit) {
+  const char* const last = text.data() + text.size() - (text.ends_with(unit) ? unit.size() : 0);
+  double number = 0;
+  const auto [end, error] = std::from_chars(text.data(), last, number);
+  if (error != std::errc{} || end != last || !(number >= least && number <= most)) {
+    throw UsageError(fmt::format("{} must be a {} from {} to {}, not {}", field,
+                                 unit == "%" ? "percentage" : "number", least, most,
+                                 detail::quoted(text)));
+  }
+  return number;
+}
+
 }  // namespace keywheel::cli

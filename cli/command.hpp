@@ -73,4 +73,8 @@ struct Command {
 [[nodiscard]] std::uint64_t parse_whole(std::string_view field, std::string_view text,
                                         std::uint64_t least, std::uint64_t most = UINT64_MAX);
 
+/// The same for any number, which may end with `unit`.
+[[nodiscard]] double parse_real(std::string_view field, std::string_view text, double least,
+                                double most, std::string_view unit);
+
 }  // namespace keywheel::cli

@@ -8,8 +8,9 @@ target_include_directories(keywheel
   PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
   PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
 target_include_directories(keywheel SYSTEM PRIVATE ${XXHASH_INCLUDE_DIR})
+target_link_libraries(keywheel PUBLIC Threads::Threads)
 target_link_libraries(keywheel PRIVATE fmt::fmt hwy::hwy
                       $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>)
 set_source_files_properties(core/version.cpp PROPERTIES
                             COMPILE_DEFINITIONS KEYWHEEL_VERSION="${PROJECT_VERSION}")
-keywheel_export(keywheel PACKAGES "fmt 9" "hwy 1.0" MODULES fmt libhwy)
+keywheel_export(keywheel PACKAGES Threads "fmt 9" "hwy 1.0" MODULES fmt libhwy)

@@ -30,15 +30,22 @@ function(keywheel_add_tests target pattern shards)
 endfunction()
 
 keywheel_add_tests(keywheel_tests *_test.cpp 4)
+keywheel_add_tests(threads_tests threads/*_test.cpp 2)
 keywheel_add_tests(allocation_tests allocation/*_test.cpp 1)
 
-# The install tests run this example. Here it gets the project's warnings and clang-tidy.
-add_executable(example_locate ${PROJECT_SOURCE_DIR}/examples/locate.cpp)
-keywheel_target_defaults(example_locate)
-target_link_libraries(example_locate PRIVATE keywheel::keywheel)
+# Builds examples/NAME.cpp, and checks what it prints.
+function(keywheel_add_example name output)
+  add_executable(example_${name} ${PROJECT_SOURCE_DIR}/examples/${name}.cpp)
+  keywheel_target_defaults(example_${name})
+  target_link_libraries(example_${name} PRIVATE keywheel::keywheel ${ARGN})
+  if(output)
+    add_test(NAME example_${name} COMMAND example_${name})
+    set_tests_properties(example_${name} PROPERTIES PASS_REGULAR_EXPRESSION "^${output}\n$")
+  endif()
+endfunction()
 
-add_executable(example_hash_wheel ${PROJECT_SOURCE_DIR}/examples/hash_wheel.cpp)
-keywheel_target_defaults(example_hash_wheel)
-target_link_libraries(example_hash_wheel PRIVATE keywheel::keywheel)
-add_test(NAME example_hash_wheel COMMAND example_hash_wheel)
-set_tests_properties(example_hash_wheel PROPERTIES PASS_REGULAR_EXPRESSION "^cache-3 cache-2 -> cache-2\n$")
+# The install tests run this one. Here it gets the project's warnings and clang-tidy.
+keywheel_add_example(locate "")
+keywheel_add_example(hash_wheel "cache-3 cache-2 -> cache-2")
+keywheel_add_example(router "user:42: .* failed over to cache-[123]")
+keywheel_add_example(bounded_loads "3 3 3\n0 0 0")

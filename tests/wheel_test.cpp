@@ -69,5 +69,28 @@ TEST(Wheel, EverySlotOfTheTableAgreesWithScoringEveryNode) {
   }
 }
 
+TEST(Wheel, EstimatedWalksAgreeWithScoredOnes) {
+  // Past 1,024 nodes the walk only scores. These extra ones are too light to come early.
+  for (const std::int64_t slots : {256, 1 << 18}) {
+    for (const std::uint32_t spread : {1U, 3U, 5000U}) {
+      Cluster cluster{.options = {{"slots", slots}}};
+      for (std::uint32_t i = 0; i < 100; ++i) {
+        cluster.nodes.push_back(
+            {.name = std::to_string(i), .weight = limits::weight / (1 + i * 7 % spread)});
+      }
+      const Placement estimated{cluster};
+      while (cluster.nodes.size() <= 1024)
+        cluster.nodes.push_back({.name = std::to_string(cluster.nodes.size())});
+      const Placement scored{cluster};
+      for (const std::string& key : numbered_keys(300)) {
+        NodeIds expected = replica_ids(scored, key, 40);
+        std::erase_if(expected, [](NodeId id) { return id >= 100; });
+        on_every_kernel(
+            [&] { EXPECT_EQ(replica_ids(estimated, key, expected.size()), expected) << key; });
+      }
+    }
+  }
+}
+
 }  // namespace
 }  // namespace keywheel::test

@@ -1,12 +1,10 @@
 #include <algorithm>
 #include <bit>
-#include <charconv>
 
 #include <fmt/core.h>
 #include <keywheel/report_json.hpp>
 
 #include "commands.hpp"
-#include "core/text.hpp"
 #include "figures.hpp"
 #include "key_reader.hpp"
 #include "records.hpp"
@@ -16,19 +14,6 @@
 
 namespace keywheel::cli {
 namespace {
-
-// The limit as a fraction.
-double parse_max_moved(std::string_view typed) {
-  const std::string_view text = typed.substr(0, typed.size() - (typed.ends_with('%') ? 1 : 0));
-  double number = 0;
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
-  const bool in_range = number >= 0 && number <= 100;
-  if (error != std::errc{} || end != text.data() + text.size() || !in_range) {
-    throw UsageError("--max-moved must be a percentage from 0 to 100, such as 25 or 2.5%, not " +
-                     detail::quoted(typed));
-  }
-  return number / 100;
-}
 
 Exit gate(const Plan& result, double limit) {
   // A sum of shares can be a rounding error above a limit that it meets exactly.
@@ -120,7 +105,9 @@ Exit run(const Arguments& args, Output& out) {
   args.require_with("-0", "--keys");
   args.forbid_together("--ranges", "--keys");
   const ReportStyle style{args};
-  const double limit = args.has("--max-moved") ? parse_max_moved(args.value("--max-moved")) : 1;
+  const double limit = args.has("--max-moved")
+                           ? parse_real("--max-moved", args.value("--max-moved"), 0, 100, "%") / 100
+                           : 1;
   const Sides sides{load_ring(args.value("OLD")), load_ring(args.value("NEW")),
                     style.json ? Format::json : Format::tabs};
   const Plan result =

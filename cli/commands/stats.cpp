@@ -1,4 +1,10 @@
+#include <fmt/core.h>
+#include <keywheel/bounded_loads.hpp>
+#include <keywheel/limits.hpp>
+#include <keywheel/report_json.hpp>
+
 #include "commands.hpp"
+#include "figures.hpp"
 #include "key_reader.hpp"
 #include "reports.hpp"
 #include "rings.hpp"
@@ -7,22 +13,55 @@
 namespace keywheel::cli {
 namespace {
 
-Stats count(const Arguments& args, const Placement& placement) {
+/// Also gives each key to `bounded`, if there is one.
+Stats count(const Arguments& args, const Placement& placement, BoundedCounter* bounded) {
   StatsCounter counter{placement};
   count_keys(args, /*show_progress=*/true, [&](std::span<const std::string_view> keys) {
     placement.check_keys(keys);
     counter.add(keys);
+    if (bounded != nullptr) {
+      bounded->add(keys);
+    }
     return true;
   });
   return counter.result();
 }
 
+void report_bounded(const Arguments& args, Output& out, Cluster cluster, ReportStyle style) {
+  const double factor = parse_real("--bound", args.value("--bound"), 1, limits::load_factor, "");
+  // A request goes to one node, however many keep a copy.
+  cluster.replicas = 1;
+  const Placement placement{std::move(cluster)};
+  BoundedCounter counter{placement, factor};
+  const Stats unbounded = count(args, placement, &counter);
+  const double diverted =
+      static_cast<double>(counter.diverted()) / static_cast<double>(unbounded.keys);
+  if (style.json) {
+    std::string object = to_json(counter.result());
+    object.pop_back();
+    out.write(fmt::format(R"({},"bound":{},"diverted":{},"unbounded":{}}})"
+                          "\n",
+                          object, factor, diverted, to_json(unbounded)));
+    return;
+  }
+  out.write(
+      fmt::format("A bound of {} sends {} of requests past their owner. Without it, the busiest "
+                  "node gets {:.3f}x its fair share.\n",
+                  factor, percent(diverted), unbounded.peak_to_fair));
+  print_stats(out, placement, counter.result(), style);
+}
+
 Exit run(const Arguments& args, Output& out) {
   args.require_with("-0", "--keys");
+  args.require_with("--bound", "--keys");
   const ReportStyle style{args};
   const Placement placement = load_ring(args.value("RING"));
-  print_stats(out, placement, args.has("--keys") ? count(args, placement) : stats(placement),
-              style);
+  if (args.has("--bound")) {
+    report_bounded(args, out, placement.cluster(), style);
+  } else {
+    print_stats(out, placement,
+                args.has("--keys") ? count(args, placement, nullptr) : stats(placement), style);
+  }
   return Exit::done;
 }
 
@@ -33,8 +72,15 @@ Command stats_command() {
       .name = "stats",
       .summary = "Show each node's and zone's share against its fair share",
       .positionals = {ring_argument},
-      .options = {keys_option, nul_option, json_option, top_option, all_option},
-      .examples = {"stats ring.json", "stats ring.json --keys keys.txt", "stats ring.json --json"},
+      .options = {keys_option,
+                  nul_option,
+                  {"--bound", "FACTOR",
+                   "Take the keys as requests, and cap each node at FACTOR times its share"},
+                  json_option,
+                  top_option,
+                  all_option},
+      .examples = {"stats ring.json", "stats ring.json --keys keys.txt",
+                   "stats ring.json --keys keys.txt --bound 1.25", "stats ring.json --json"},
       .run = run,
   };
 }

@@ -2,6 +2,7 @@
 
 // Everything in the keywheel::keywheel target.
 
+#include <keywheel/bounded_loads.hpp>
 #include <keywheel/cluster.hpp>
 #include <keywheel/error.hpp>
 #include <keywheel/hash_wheel.hpp>
@@ -10,5 +11,6 @@
 #include <keywheel/plan.hpp>
 #include <keywheel/report_json.hpp>
 #include <keywheel/ring_file.hpp>
+#include <keywheel/router.hpp>
 #include <keywheel/stats.hpp>
 #include <keywheel/version.hpp>

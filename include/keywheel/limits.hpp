@@ -18,6 +18,8 @@ inline constexpr std::size_t points = std::size_t{1} << 24;
 inline constexpr std::size_t slots = std::size_t{1} << 24;
 /// Slots or points, times the cluster's replicas.
 inline constexpr std::size_t table_entries = std::size_t{1} << 26;
+/// The factor of BoundedLoads.
+inline constexpr double load_factor = 1'000'000;
 /// Bytes in a ring file.
 inline constexpr std::size_t file_bytes = std::size_t{64} << 20;
 

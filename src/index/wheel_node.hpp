@@ -12,6 +12,19 @@ namespace keywheel::detail {
 /// docs/schemes/wheel.md is the rule.
 class WheelNode {
  public:
+  struct Round {
+    explicit Round(std::uint64_t key) noexcept
+        : factor(static_cast<std::uint32_t>(key) | 1),
+          offset(static_cast<std::uint32_t>(key >> 32)),
+          inverse(factor) {
+      // Newton's method: each step doubles the correct low bits, from three.
+      for (int i = 0; i < 4; ++i) inverse *= 2 - factor * inverse;
+    }
+    std::uint32_t factor;
+    std::uint32_t offset;
+    std::uint32_t inverse;
+  };
+
   /// `keys` are the three hashes of the node's name. The wheel has 2^bits slots.
   WheelNode(const std::array<std::uint64_t, 3>& keys, std::uint32_t weight, unsigned bits) noexcept
       : rounds_{Round(keys[0]), Round(keys[1])},
@@ -22,6 +35,7 @@ class WheelNode {
         mask_((1U << bits) - 1),
         shift_((bits + 1) / 2) {}
 
+  [[nodiscard]] const std::array<Round, 2>& rounds() const noexcept { return rounds_; }
   [[nodiscard]] std::uint32_t weight() const noexcept { return weight_; }
 
   [[nodiscard]] std::uint32_t rank_of(std::uint32_t slot) const noexcept {
@@ -55,19 +69,6 @@ class WheelNode {
   }
 
  private:
-  struct Round {
-    explicit Round(std::uint64_t key) noexcept
-        : factor(static_cast<std::uint32_t>(key) | 1),
-          offset(static_cast<std::uint32_t>(key >> 32)),
-          inverse(factor) {
-      // Newton's method: each step doubles the correct low bits, from three.
-      for (int i = 0; i < 4; ++i) inverse *= 2 - factor * inverse;
-    }
-    std::uint32_t factor;
-    std::uint32_t offset;
-    std::uint32_t inverse;
-  };
-
   std::array<Round, 2> rounds_;
   std::uint32_t fraction_key_;
   std::uint32_t weight_;

@@ -7,6 +7,7 @@
 #include <keywheel/error.hpp>
 #include <keywheel/limits.hpp>
 
+#include "index/wheel_lanes.hpp"
 #include "index/wheel_table.hpp"
 #include "schemes/scheme.hpp"
 #include "schemes/table_layout.hpp"
@@ -33,14 +34,17 @@ class WheelLayout final : public TableLayout<WheelLayout> {
       : TableLayout(key_hash, std::move(members)),
         shift_(64 - bits),
         nodes_(wheel_nodes(cluster, roster(), bits)),
+        lanes_(nodes_, bits),
         table_(fill_wheel(roster(), nodes_, 1U << bits)) {}
 
   [[nodiscard]] const CellTable& table() const noexcept { return table_; }
   [[nodiscard]] std::size_t cell_of(std::uint64_t hash) const noexcept { return hash >> shift_; }
 
   void walk(const Probe& probe, CandidateFilter& filter) const noexcept override {
-    if (!filter.offer(owner(probe.hash))) return;
-    walk_wheel(roster(), nodes_, static_cast<std::uint32_t>(cell_of(probe.hash)), filter);
+    const auto slot = static_cast<std::uint32_t>(cell_of(probe.hash));
+    if (filter.offer(table_.owner(slot)) && lanes_.walk_start(slot, roster().members(), filter)) {
+      walk_wheel(roster(), nodes_, slot, filter);
+    }
   }
 
   [[nodiscard]] std::uint64_t cell_end(std::uint64_t hash) const noexcept override {
@@ -50,6 +54,7 @@ class WheelLayout final : public TableLayout<WheelLayout> {
  private:
   unsigned shift_;
   std::vector<WheelNode> nodes_;
+  WheelLanes lanes_;
   CellTable table_;
 };
 

@@ -82,7 +82,7 @@ def test_nothing_explains_a_list_with_a_server_too_many(keywheel, observe):
     Path("servers.txt").write_text("\n".join([*SERVERS, "10.9.9.9:11211"]))
     text = keywheel("detect", *files)
     assert "Nothing explains all 300 keys; the nearest is nginx" in text
-    assert "jump" in text.split("SKIPPED")[1]
+    assert "guava" in text.split("SKIPPED")[1]
     assert "Nothing explains" in keywheel.error("detect", *files, "--ring")
 
 

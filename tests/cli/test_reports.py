@@ -133,3 +133,13 @@ def test_the_example_moves_close_to_the_minimum(keywheel):
 def test_a_wrong_separator_cannot_pass_a_gate(keywheel, ring, keys, flags):
     words = ["plan", ring, ring, "--keys", "-", "--max-moved", "5", *flags]
     assert "one key" in keywheel.error(*words, stdin=keys)
+
+
+def test_a_bound_spreads_a_hot_key(keywheel, ring):
+    words = ["stats", ring, "--keys", "-", "--bound"]
+    log = b"hot\n" * 900
+    report = keywheel.json(*words, "1.5", stdin=log)
+    assert sorted(node["keys"] for node in report["nodes"]) == [0, 450, 450]
+    assert (report["diverted"], report["unbounded"]["peak_to_fair"]) == (0.5, 3)
+    assert "50.00% of requests" in keywheel(*words, "1.5", stdin=log)
+    assert "from 1" in keywheel.error(*words, "0.9", stdin=log, status=2)

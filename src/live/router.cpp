@@ -1,0 +1,84 @@
+#include <keywheel/router.hpp>
+
+#include <utility>
+
+namespace keywheel {
+namespace {
+
+const Placement* previous_of(const Snapshot& snapshot) {
+  return snapshot.previous ? &snapshot.previous->placement() : nullptr;
+}
+
+}  // namespace
+
+Router::Router() { publish(Placement(Cluster{}), nullptr, 0); }
+
+Router::Router(Cluster cluster) { publish(Placement(std::move(cluster)), nullptr, 1); }
+
+Route Router::route(std::string_view key) const {
+  Route route{.snapshot = published_.cached()};
+  route.owner = route.snapshot->current.owner(key);
+  if (route.snapshot->previous) {
+    const Node* before = route.snapshot->previous->owner(key);
+    const bool same =
+        before != nullptr && route.owner != nullptr && before->name == route.owner->name;
+    route.previous = same ? nullptr : before;
+  }
+  return route;
+}
+
+void Router::update(Cluster cluster) { update(Placement(std::move(cluster))); }
+
+void Router::update(const Placement& placement) {
+  const std::lock_guard lock(writing_);
+  change_to(placement, published_.latest()->version + 1);
+}
+
+bool Router::update(const Placement& placement, std::uint64_t version) {
+  const std::lock_guard lock(writing_);
+  if (version <= published_.latest()->version) return false;
+  change_to(placement, version);
+  return true;
+}
+
+void Router::change_to(const Placement& placement, std::uint64_t version) {
+  const auto last = published_.latest();
+  const Placement& old = last->current.placement();
+  const bool moves_keys = last->version > 0 && old.fingerprint() != placement.fingerprint();
+  publish(placement, moves_keys ? &old : previous_of(*last), version);
+}
+
+void Router::finish_change() {
+  const std::lock_guard lock(writing_);
+  const auto last = published_.latest();
+  publish(last->current.placement(), nullptr, last->version);
+}
+
+bool Router::mark(std::string_view name, bool down) {
+  const std::lock_guard lock(writing_);
+  const auto last = published_.latest();
+  const Placement* previous = previous_of(*last);
+  const bool listed = last->current.placement().cluster().find(name) != no_node ||
+                      (previous != nullptr && previous->cluster().find(name) != no_node);
+  if (!listed) return false;
+  const bool changes = down ? down_.emplace(name).second : down_.erase(std::string(name)) > 0;
+  if (changes) publish(last->current.placement(), previous, last->version);
+  return true;
+}
+
+void Router::publish(const Placement& current, const Placement* previous, std::uint64_t version) {
+  auto next = std::make_shared<Snapshot>(Snapshot{Failover(current, down_), std::nullopt, version});
+  if (previous != nullptr) next->previous.emplace(*previous, down_);
+
+  NodeNames still_listed;
+  for (const Placement* placement : {&current, previous}) {
+    if (placement == nullptr) continue;
+    for (const Node& node : placement->cluster().nodes) {
+      if (down_.contains(node.name)) still_listed.insert(node.name);
+    }
+  }
+  down_ = std::move(still_listed);
+  published_.publish(std::move(next));
+}
+
+}  // namespace keywheel

@@ -91,10 +91,11 @@ class Router {
   // calls again or ends.
 
   [[nodiscard]] Route route(std::string_view key) const;
-  [[nodiscard]] std::shared_ptr<const Snapshot> snapshot() const { return published_.cached(); }
+  [[nodiscard]] std::shared_ptr<const Snapshot> snapshot() const;
 
   /// Begins a change, unless the fingerprint is the same: the placement in use becomes the previous
-  /// one. Throws Error if the cluster is not valid, and the last good one goes on serving.
+  /// one, so finish one change before the next. Throws Error if the cluster is not valid, and the
+  /// last good one goes on serving.
   void update(Cluster cluster);
   void update(const Placement& placement);
   /// The same with a version of the caller's. Does nothing and returns false unless that is newer.
@@ -110,7 +111,8 @@ class Router {
  private:
   bool mark(std::string_view name, bool down);
   void change_to(const Placement& placement, std::uint64_t version);
-  void publish(const Placement& current, const Placement* previous, std::uint64_t version);
+  void publish(const Placement& current, const Placement* previous, std::uint64_t version,
+               const NodeNames& down);
 
   detail::Published<Snapshot> published_;
   /// Held by writers, from reading the last snapshot to publishing the next. Guards `down_`.

@@ -30,35 +30,28 @@ class LoadState {
   explicit LoadState(double factor) : factor_(factor) {}
 
   const LoadedNode* acquire(std::string_view key) {
-    const Table& table = *table_.cached();
-    NodeId id = table.caps.placement().locate(key);
-    if (id == no_node) return nullptr;
-    std::uint64_t total = ++total_.leases;
-    // Other threads can fill a node between the look and the claim, or all of them; then look
-    // again.
-    while (id == no_node || !table.claim(id, total)) {
-      if (id == no_node) total = total_.leases;
-      id = table.caps.first_with_room(key, total, [&](NodeId node) { return table.load(node); });
-    }
-    return table.nodes[id].get();
+    return table_.with_cached(
+        [&](const std::shared_ptr<const Table>& table) { return acquire(*table, key); });
   }
 
   void update(const Placement& placement) {
     auto table = std::make_shared<Table>(Table{LoadCaps(placement, factor_)});
     const std::lock_guard lock(mutex_);
-    std::unordered_map<std::string_view, std::shared_ptr<const LoadedNode>> newest;
-    for (const auto& known : known_) newest[known->node.name] = known;
+    std::unordered_multimap<std::string_view, std::size_t> versions;
+    for (std::size_t i = 0; i < known_.size(); ++i) versions.emplace(known_[i]->node.name, i);
     for (const Node& node : placement.cluster().nodes) {
-      std::shared_ptr<const LoadedNode> entry = newest[node.name];
-      if (!entry || entry->node != node) {
-        entry = std::make_shared<const LoadedNode>(
-            LoadedNode{entry ? entry->counter : std::make_shared<LoadCounter>(), &total_, node});
-        known_.push_back(entry);
+      const auto [first, last] = versions.equal_range(node.name);
+      const auto same = std::find_if(
+          first, last, [&](const auto& version) { return known_[version.second]->node == node; });
+      if (same == last) {
+        auto counter =
+            first == last ? std::make_shared<LoadCounter>() : known_[first->second]->counter;
+        known_.push_back(
+            std::make_shared<const LoadedNode>(LoadedNode{std::move(counter), &total_, node}));
       }
-      table->loads.push_back(entry->counter.get());
-      table->nodes.push_back(std::move(entry));
+      table->nodes.push_back(same == last ? known_.back() : known_[same->second]);
+      table->loads.push_back(table->nodes.back()->counter.get());
     }
-    newest.clear();
     table_.publish(table);
     forget_unused();
   }
@@ -82,14 +75,33 @@ class LoadState {
     [[nodiscard]] std::uint64_t load(NodeId id) const noexcept {
       return loads[id]->leases.load(std::memory_order_relaxed);
     }
-    /// Adds one to the node's load, if it has room.
-    [[nodiscard]] bool claim(NodeId id, std::uint64_t total) const noexcept {
-      for (std::uint64_t seen = load(id); caps.has_room(id, seen, total);) {
-        if (loads[id]->leases.compare_exchange_weak(seen, seen + 1)) return true;
-      }
-      return false;
-    }
   };
+
+  const LoadedNode* acquire(const Table& table, std::string_view key) noexcept {
+    NodeId id = table.caps.placement().locate(key);
+    if (id == no_node) return nullptr;
+    std::uint64_t total = ++total_.leases;
+    // Other threads can fill a node between the look and the claim, or all of them; then look
+    // again.
+    while (id == no_node || !claim(table, id, total)) {
+      if (id == no_node) total = total_.leases;
+      id = table.caps.first_with_room(key, total, [&](NodeId node) { return table.load(node); });
+    }
+    return table.nodes[id].get();
+  }
+
+  /// Adds one to the node's load, if it has room. Brings `total` up to date if it tries.
+  bool claim(const Table& table, NodeId id, std::uint64_t& total) const noexcept {
+    std::atomic<std::uint64_t>& leases = table.loads[id]->leases;
+    for (std::uint64_t seen = table.load(id); table.caps.has_room(id, seen, total);) {
+      if (!leases.compare_exchange_weak(seen, seen + 1)) continue;
+      // Leases may have ended since the total was read, and lowered the cap.
+      total = total_.leases;
+      if (table.caps.has_room(id, seen, total)) return true;
+      seen = --leases;
+    }
+    return false;
+  }
 
   /// An entry that no table holds can get no new lease, so it may go once its node has none.
   void forget_unused() {
@@ -104,7 +116,7 @@ class LoadState {
   double factor_;
   LoadCounter total_;
   Published<Table> table_;
-  /// Guards `known_`: every entry that a table or a lease may point to, the oldest first.
+  /// Guards `known_`: every entry that a table or a lease may point to.
   mutable std::mutex mutex_;
   std::vector<std::shared_ptr<const LoadedNode>> known_;
 };

@@ -11,12 +11,17 @@ const Placement* previous_of(const Snapshot& snapshot) {
 
 }  // namespace
 
-Router::Router() { publish(Placement(Cluster{}), nullptr, 0); }
+Router::Router() { publish(Placement(Cluster{}), nullptr, 0, {}); }
 
-Router::Router(Cluster cluster) { publish(Placement(std::move(cluster)), nullptr, 1); }
+Router::Router(Cluster cluster) { publish(Placement(std::move(cluster)), nullptr, 1, {}); }
+
+std::shared_ptr<const Snapshot> Router::snapshot() const {
+  return published_.with_cached(
+      [](const std::shared_ptr<const Snapshot>& newest) { return newest; });
+}
 
 Route Router::route(std::string_view key) const {
-  Route route{.snapshot = published_.cached()};
+  Route route{.snapshot = snapshot()};
   route.owner = route.snapshot->current.owner(key);
   if (route.snapshot->previous) {
     const Node* before = route.snapshot->previous->owner(key);
@@ -45,13 +50,13 @@ void Router::change_to(const Placement& placement, std::uint64_t version) {
   const auto last = published_.latest();
   const Placement& old = last->current.placement();
   const bool moves_keys = last->version > 0 && old.fingerprint() != placement.fingerprint();
-  publish(placement, moves_keys ? &old : previous_of(*last), version);
+  publish(placement, moves_keys ? &old : previous_of(*last), version, down_);
 }
 
 void Router::finish_change() {
   const std::lock_guard lock(writing_);
   const auto last = published_.latest();
-  publish(last->current.placement(), nullptr, last->version);
+  publish(last->current.placement(), nullptr, last->version, down_);
 }
 
 bool Router::mark(std::string_view name, bool down) {
@@ -61,20 +66,27 @@ bool Router::mark(std::string_view name, bool down) {
   const bool listed = last->current.placement().cluster().find(name) != no_node ||
                       (previous != nullptr && previous->cluster().find(name) != no_node);
   if (!listed) return false;
-  const bool changes = down ? down_.emplace(name).second : down_.erase(std::string(name)) > 0;
-  if (changes) publish(last->current.placement(), previous, last->version);
+  if (down_.contains(name) == down) return true;
+  NodeNames marked = down_;
+  if (down) {
+    marked.emplace(name);
+  } else {
+    marked.erase(std::string(name));
+  }
+  publish(last->current.placement(), previous, last->version, marked);
   return true;
 }
 
-void Router::publish(const Placement& current, const Placement* previous, std::uint64_t version) {
-  auto next = std::make_shared<Snapshot>(Snapshot{Failover(current, down_), std::nullopt, version});
-  if (previous != nullptr) next->previous.emplace(*previous, down_);
+void Router::publish(const Placement& current, const Placement* previous, std::uint64_t version,
+                     const NodeNames& down) {
+  auto next = std::make_shared<Snapshot>(Snapshot{Failover(current, down), std::nullopt, version});
+  if (previous != nullptr) next->previous.emplace(*previous, down);
 
   NodeNames still_listed;
   for (const Placement* placement : {&current, previous}) {
     if (placement == nullptr) continue;
     for (const Node& node : placement->cluster().nodes) {
-      if (down_.contains(node.name)) still_listed.insert(node.name);
+      if (down.contains(node.name)) still_listed.insert(node.name);
     }
   }
   down_ = std::move(still_listed);

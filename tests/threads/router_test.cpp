@@ -85,6 +85,18 @@ TEST(Router, ARouteOutlivesUpdatesAndTheRouter) {
   EXPECT_EQ(route.owner->name, "a name too long for the small-string buffer");
 }
 
+TEST(Router, AnswersAThreadThatIsEnding) {
+  const Router router{small_wheel.even(1)};
+  std::string owner;
+  std::jthread([&] {
+    // Made first, so destroyed after whatever the router keeps for this thread.
+    thread_local const std::shared_ptr<void> last_words(
+        nullptr, [&](void*) { owner = router.route("key").owner->name; });
+    EXPECT_NE(router.route("key").owner, nullptr);
+  }).join();
+  EXPECT_EQ(owner, small_wheel.node(0).name);
+}
+
 TEST(Router, AMarkLastsWhileTheNodeIsListed) {
   Router router{small_wheel.even(3)};
   EXPECT_FALSE(router.mark_down("stranger"));

@@ -60,12 +60,20 @@ class Published {
     return value_;
   }
 
-  /// The same through a Cache that belongs to the calling thread. Valid until that thread's next
-  /// call on any Published of this type.
-  [[nodiscard]] const std::shared_ptr<const Value>& cached() const {
+  /// Returns `use(value)` for the same, through a Cache that belongs to the calling thread. `use`
+  /// must not read another Published of this type.
+  template <class Use>
+  auto with_cached(const Use& use) const {
+    // A thread can still call in from the destructors that run after that of its caches.
+    thread_local bool caches_gone = false;
+    struct Caches : std::array<Cache, 16> {
+      ~Caches() { caches_gone = true; }
+    };
+    if (caches_gone) [[unlikely]]
+      return use(latest());
     // Generations are unique, so objects that share an entry only cost each other a refresh.
-    thread_local std::array<Cache, 16> caches;
-    return caches[number_ % caches.size()].get(*this);
+    thread_local Caches caches;
+    return use(caches[number_ % caches.size()].get(*this));
   }
 
  private:

@@ -201,7 +201,20 @@ TEST(ShardedMap, ChurnKeepsSearchesForAbsentKeysShort) {
   comparisons = 0;
   for (int key = 0; key < 10'000; ++key) ASSERT_FALSE(map.contains(key));
   // Each full group that a search reads costs about 0.06 comparisons.
-  EXPECT_LT(comparisons, 3000);
+  EXPECT_LT(comparisons, 6000);
+}
+
+TEST(ShardedMap, PuttingBackARemovedKeyRebuildsNothing) {
+  int calls = 0;
+  ShardedMap<int, int, WatchedHash> map(1, {&calls});
+  map.reserve(1100);
+  for (int key = 0; key < 1000; ++key) map.insert(key, key);
+  calls = 0;
+  for (int i = 0; i < 10'000; ++i) {
+    map.remove(i % 1000);
+    map.insert(i % 1000, i);
+  }
+  EXPECT_EQ(calls, 20'000);
 }
 
 TEST(ShardedMap, LooksStringsUpByView) {

@@ -54,12 +54,16 @@ class ShardSet {
   template <class KeyAt, class Action>
   void at_keys(std::size_t keys, KeyAt key_at, Action action) const {
     CallbackScope::refuse_reentry(this);
+    constexpr std::size_t before_hash = 12;
     constexpr std::size_t to_table = 8;
     constexpr std::size_t to_text = 20;
     constexpr std::size_t to_lock = 28;
     std::array<MapHash, 32> hashes{};
     const auto hash_of = [&](std::size_t i) -> MapHash& { return hashes[i % hashes.size()]; };
     for (std::size_t step = 0; step < keys + to_lock; ++step) {
+      if constexpr (Rules::text_keys) {
+        if (step + before_hash < keys) prefetch_characters(key_at(step + before_hash));
+      }
       if (step < keys) {
         hash_of(step) = rules_.hash(key_at(step));
         __builtin_prefetch(&shard_of(hash_of(step)), 1);

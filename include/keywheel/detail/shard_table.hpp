@@ -38,27 +38,22 @@ class ShardTable {
   }
 
   /// Starts loading the characters of the first text key whose tag matches.
-  void prefetch_text(MapHash hash) const noexcept {
+  [[gnu::always_inline]] void prefetch_text(MapHash hash) const noexcept {
     if (const Position at = slots_.find(hash, [](Slot&) { return true; })) {
-      const auto text = reinterpret_cast<std::uintptr_t>(at.slot->key().data());
-      detail::prefetch(text);
-      detail::prefetch(text + at.slot->key().size());
+      prefetch_characters(at.slot->key());
     }
   }
 
   /// Requires that the key is absent.
   Slot& add(const Rules& rules, MapHash hash, Slot&& item) {
-    if (room_ == 0) [[unlikely]]
+    // Churn leaves stale overflow marks. A rebuild clears them before searches grow long.
+    if (size_ == capacity_ || slots_.marks() > mark_limit_) [[unlikely]]
       rebuild(rules, size_ + size_ / 4 + 1);
-    --room_;
     ++size_;
     return slots_.place(hash, std::move(item));
   }
 
   void erase(Position at) noexcept {
-    // Overflow marks outlive the entries that caused them. Erasing under a mark gives no room back,
-    // so steady churn leads to a rebuild, which clears the marks before searches grow long.
-    if (!at.group->overflowed(at.group->tags[at.lane])) ++room_;
     --size_;
     Slots::erase(at);
   }
@@ -69,7 +64,7 @@ class ShardTable {
   }
 
   void reserve(const Rules& rules, std::size_t entries) {
-    if (entries > size_ + room_) rebuild(rules, entries);
+    if (entries > capacity_) rebuild(rules, entries);
   }
 
   /// Hands every entry to `empty`, so that the caller can destroy them after unlocking.
@@ -81,6 +76,8 @@ class ShardTable {
  private:
   /// 90% of two groups' slots.
   static constexpr std::uint64_t entries_in_two_groups = 27;
+  /// Of the eight that a group has. Filling a table without erasing sets fewer.
+  static constexpr std::uint32_t new_marks_a_group = 3;
   static constexpr std::size_t max_entries =
       std::min<std::size_t>(std::numeric_limits<std::uint32_t>::max(),
                             std::numeric_limits<std::size_t>::max() / 4 / (sizeof(Slot) + 1));
@@ -108,16 +105,18 @@ class ShardTable {
 
   void adopt(Slots& slots) noexcept {
     slots_.swap(slots);
-    room_ = static_cast<std::size_t>(slots_.group_count() * entries_in_two_groups / 2) - size_;
+    capacity_ = static_cast<std::size_t>(slots_.group_count() * entries_in_two_groups / 2);
+    mark_limit_ = slots_.marks() + new_marks_a_group * slots_.group_count();
     address_hint_.store(slots_.address(), std::memory_order_relaxed);
     groups_hint_.store(slots_.group_count(), std::memory_order_relaxed);
   }
 
   Slots slots_;
   std::size_t size_ = 0;
-  std::size_t room_ = 0;  ///< Entries that may be added before the next rebuild.
+  std::size_t capacity_ = 0;
   std::atomic<std::uintptr_t> address_hint_{0};
   std::atomic<std::uint32_t> groups_hint_{0};
+  std::uint32_t mark_limit_ = 0;
 };
 
 }  // namespace keywheel::detail

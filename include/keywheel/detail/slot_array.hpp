@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <memory>
 #include <new>
+#include <string_view>
 #include <utility>
 
 #include <keywheel/detail/map_hash.hpp>
@@ -18,6 +19,12 @@ inline constexpr std::size_t cache_line = 64;
 /// Takes a number rather than a pointer, because the address need not be valid.
 [[gnu::always_inline]] inline void prefetch(std::uintptr_t address) noexcept {
   __builtin_prefetch(reinterpret_cast<const void*>(address));  // NOLINT(performance-no-int-to-ptr)
+}
+
+[[gnu::always_inline]] inline void prefetch_characters(std::string_view text) noexcept {
+  const auto first = reinterpret_cast<std::uintptr_t>(text.data());
+  prefetch(first);
+  prefetch(first + text.size());
 }
 
 /// A fixed number of slots, addressed by hash, in one allocation: all tag groups, then all slots.
@@ -56,6 +63,7 @@ class SlotArray {
     std::swap(groups_, other.groups_);
     std::swap(slots_, other.slots_);
     std::swap(count_, other.count_);
+    std::swap(marks_, other.marks_);
   }
 
   [[nodiscard]] std::uint32_t group_count() const noexcept { return count_; }
@@ -87,10 +95,14 @@ class SlotArray {
     return {};
   }
 
+  /// Overflow marks that are set. They outlive the items that caused them.
+  [[nodiscard]] std::uint32_t marks() const noexcept { return marks_; }
+
   /// Requires a free slot.
   Slot& place(MapHash hash, Slot&& item) noexcept {
     std::size_t index = hash.group(count_);
     for (; groups_[index].free_lanes() == 0; index = next(index)) {
+      marks_ += groups_[index].overflowed(hash.tag()) ? 0 : 1;
       groups_[index].mark_overflow(hash.tag());
     }
     const unsigned vacant = groups_[index].free_lanes();
@@ -141,6 +153,7 @@ class SlotArray {
   TagGroup* groups_ = nullptr;
   Slot* slots_ = nullptr;
   std::uint32_t count_ = 0;
+  std::uint32_t marks_ = 0;
 };
 
 }  // namespace keywheel::detail

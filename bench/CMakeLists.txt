@@ -1,8 +1,10 @@
 find_library(MEMCACHED_LIBRARY memcached REQUIRED)
+find_package(TBB REQUIRED)
+find_path(CUCKOO_INCLUDE_DIR libcuckoo/cuckoohash_map.hh REQUIRED)
 
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_executable(keywheel_bench ${sources})
 keywheel_target_defaults(keywheel_bench)
-target_include_directories(keywheel_bench SYSTEM PRIVATE ${XXHASH_INCLUDE_DIR})
-target_link_libraries(keywheel_bench PRIVATE keywheel::keywheel fmt::fmt ${MEMCACHED_LIBRARY})
+target_include_directories(keywheel_bench SYSTEM PRIVATE ${XXHASH_INCLUDE_DIR} ${CUCKOO_INCLUDE_DIR})
+target_link_libraries(keywheel_bench PRIVATE keywheel::keywheel fmt::fmt TBB::tbb ${MEMCACHED_LIBRARY})
 target_compile_definitions(keywheel_bench PRIVATE KEYWHEEL_BENCH_DIR="${CMAKE_CURRENT_SOURCE_DIR}")

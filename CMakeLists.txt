@@ -4,6 +4,7 @@ project(keywheel VERSION ${keywheel_version} LANGUAGES CXX
         DESCRIPTION "Consistent hashing: who owns a key, and what a change would move")
 
 option(KEYWHEEL_CLI "Build the keywheel command" ${PROJECT_IS_TOP_LEVEL})
+option(KEYWHEEL_STORE "Build keywheel::store even without the command" OFF)
 option(KEYWHEEL_IMPORT "Build keywheel::import even without the command" OFF)
 option(KEYWHEEL_INSTALL "Install keywheel with the project" ${PROJECT_IS_TOP_LEVEL})
 option(KEYWHEEL_TESTS "Build the tests" OFF)
@@ -48,6 +49,9 @@ find_package(nlohmann_json 3.11 REQUIRED)
 find_path(XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
 
 add_subdirectory(src)
+if(KEYWHEEL_STORE OR KEYWHEEL_CLI OR KEYWHEEL_TESTS OR KEYWHEEL_BENCH)
+  add_subdirectory(src/store)
+endif()
 if(KEYWHEEL_IMPORT OR KEYWHEEL_CLI)
   add_subdirectory(src/import)
 endif()

@@ -36,12 +36,14 @@ std::vector<double> race(const std::vector<Job>& jobs, double items, int rounds)
       times[i].push_back(time.count() / items);
     }
   }
-  std::vector<double> medians;
-  for (std::vector<double>& samples : times) {
-    std::sort(samples.begin(), samples.end());
-    medians.push_back(samples[samples.size() / 2]);
-  }
+  std::vector<double> medians(jobs.size());
+  std::transform(times.begin(), times.end(), medians.begin(), median);
   return medians;
+}
+
+double median(std::vector<double> samples) {
+  std::sort(samples.begin(), samples.end());
+  return samples[samples.size() / 2];
 }
 
 Keys::Keys(std::string name, std::size_t shortest, std::size_t longest, std::size_t count)

@@ -17,6 +17,8 @@ using Job = std::function<void()>;
 /// untimed one, which brings its tables back into the cache.
 [[nodiscard]] std::vector<double> race(const std::vector<Job>& jobs, double items, int rounds = 15);
 
+[[nodiscard]] double median(std::vector<double> samples);
+
 /// Keeps the compiler from dropping the work behind `value`.
 template <class Value>
 void keep(const Value& value) {

@@ -18,13 +18,19 @@ Command import_command();
 Command detect_command();
 Command compare_command();
 Command shell_command();
+Command publish_command();
+Command pull_command();
+Command watch_command();
+Command history_command();
+Command status_command();
 
 /// Every command, in the order that the help lists them.
 inline std::vector<Command> all_commands() {
   return {
-      init_command(),   add_command(),     remove_command(), set_command(),
-      locate_command(), stats_command(),   plan_command(),   import_command(),
-      detect_command(), compare_command(), shell_command(),
+      init_command(),   add_command(),     remove_command(),  set_command(),
+      locate_command(), stats_command(),   plan_command(),    import_command(),
+      detect_command(), compare_command(), shell_command(),   publish_command(),
+      pull_command(),   watch_command(),   history_command(), status_command(),
   };
 }
 

@@ -11,6 +11,7 @@
 #include "core/text.hpp"
 #include "formats/atomic_file.hpp"
 #include "output.hpp"
+#include "rings.hpp"
 
 namespace keywheel::cli {
 namespace {
@@ -41,7 +42,9 @@ ConfigFormat format_of(const Arguments& args, const InputFile& file) {
 
 InputFile::InputFile(const std::string& path)
     : name(path == "-" ? "standard input" : path),
-      text(detail::read_file(path == "-" ? "/dev/stdin" : path, limits::file_bytes)) {
+      text(is_remote(path)
+               ? format_cluster(read_ring(path))
+               : detail::read_file(path == "-" ? "/dev/stdin" : path, limits::file_bytes)) {
   if (text.empty()) {
     throw Error(ErrorCode::invalid, name + ": it is empty");
   }

@@ -1,38 +1,136 @@
 #include "rings.hpp"
 
+#include <charconv>
+#include <random>
+#include <thread>
 #include <tuple>
 
-#include <keywheel/error.hpp>
+#include <fmt/core.h>
 #include <keywheel/ring_file.hpp>
 
-namespace keywheel::cli {
+#include "store/stores.hpp"
 
-Placement load_ring(const std::string& ring) { return Placement{read_cluster(ring)}; }
+namespace keywheel::cli {
+namespace {
+
+struct Reference {
+  std::string location;
+  /// 0 for the newest.
+  std::uint64_t version = 0;
+};
+
+/// A file whose own name ends like a version is just that file.
+Reference parse_reference(const std::string& ring) {
+  const std::size_t at = ring.rfind('@');
+  std::error_code unreadable;
+  if (at == std::string::npos || std::filesystem::exists(ring, unreadable)) {
+    return {ring};
+  }
+  std::uint64_t version = 0;
+  const char* const end = ring.data() + ring.size();
+  if (std::from_chars(&ring[at + 1], end, version).ptr != end || version == 0) {
+    return {ring};
+  }
+  return {ring.substr(0, at), version};
+}
+
+Cluster edited(const std::string& ring, Cluster cluster,
+               const std::function<void(Cluster&)>& edit) {
+  try {
+    edit(cluster);
+    return normalized(std::move(cluster));
+  } catch (const Error& error) {
+    throw error.within(ring);
+  }
+}
+
+void edit_store(RingStore& store, const std::function<void(Cluster&)>& edit) {
+  constexpr int most_attempts = 200;
+  std::minstd_rand random{std::random_device{}()};
+  for (int attempt = 1;; ++attempt) {
+    const Revision current = newest_of(store);
+    const Cluster before = cluster_of(store, current);
+    const Cluster after = edited(store.location(), before, edit);
+    try {
+      if (after != before) {
+        store.publish(format_cluster(after), current);
+      }
+      return;
+    } catch (const Error& error) {
+      if (error.code() != ErrorCode::conflict || attempt == most_attempts) {
+        throw;
+      }
+    }
+    std::this_thread::sleep_for(std::chrono::milliseconds(random() % (20 * std::min(attempt, 25))));
+  }
+}
+
+}  // namespace
+
+Revision newest_of(RingStore& store) {
+  std::optional<Revision> revision = store.read();
+  if (!revision) {
+    throw Error(ErrorCode::not_found, store.location() + ": there is no ring there; publish one");
+  }
+  return std::move(*revision);
+}
+
+Cluster cluster_of(const RingStore& store, const Revision& revision) {
+  try {
+    return parse_cluster(revision.text);
+  } catch (const Error& error) {
+    throw error.within(fmt::format("{}: version {}", store.location(), revision.version));
+  }
+}
+
+StoredRing read_stored(const std::string& ring) {
+  const auto [location, version] = parse_reference(ring);
+  const auto store = open_store(location);
+  for (const Revision& revision :
+       version == 0 ? std::vector{newest_of(*store)} : store->history(RingStore::history_depth)) {
+    if (version == 0 || revision.version == version) {
+      return {revision.version, cluster_of(*store, revision)};
+    }
+  }
+  throw Error(
+      ErrorCode::not_found,
+      fmt::format("{}: there is no version {}; `keywheel history` lists them", location, version));
+}
+
+Cluster read_ring(const std::string& ring) {
+  const bool is_plain_file = !is_remote(ring) && parse_reference(ring).version == 0;
+  return is_plain_file ? read_cluster(ring) : read_stored(ring).cluster;
+}
+
+bool is_shared(const std::string& ring) {
+  return is_remote(ring) || (!ring.empty() && detail::has_history(ring));
+}
 
 void create_ring(const std::string& ring, bool dry_run, const Cluster& cluster, bool overwrite) {
-  if (dry_run) {
-    std::ignore = format_cluster(cluster);
-    if (!overwrite && std::filesystem::exists(ring)) {
-      throw Error(ErrorCode::conflict, ring + ": the file already exists");
-    }
-  } else if (overwrite) {
-    write_cluster(ring, cluster);
-  } else {
-    create_cluster(ring, cluster);
+  if (!dry_run && !is_shared(ring)) {
+    (overwrite ? write_cluster : create_cluster)(ring, cluster);
+    return;
+  }
+  const std::string text = format_cluster(cluster);
+  const auto store = open_store(ring);
+  const std::optional<Revision> current = store->read();
+  if (current && !overwrite) {
+    throw Error(ErrorCode::conflict, ring + ": a ring already exists there");
+  }
+  if (!dry_run) {
+    store->publish(text, current);
   }
 }
 
 void edit_ring(const std::string& ring, bool dry_run, const std::function<void(Cluster&)>& edit) {
-  if (!dry_run) {
+  if (dry_run) {
+    std::ignore = format_cluster(edited(ring, read_ring(ring), edit));
+  } else if (parse_reference(ring).version != 0) {
+    throw UsageError("an earlier version cannot be edited; `keywheel pull` makes a file of it");
+  } else if (is_shared(ring)) {
+    edit_store(*open_store(ring), edit);
+  } else {
     edit_cluster(ring, edit);
-    return;
-  }
-  Cluster cluster = read_cluster(ring);
-  try {
-    edit(cluster);
-    std::ignore = format_cluster(cluster);
-  } catch (const Error& error) {
-    throw error.within(ring);
   }
 }
 

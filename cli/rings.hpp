@@ -4,23 +4,44 @@
 #include <string>
 
 #include <keywheel/placement.hpp>
+#include <keywheel/store.hpp>
 
 #include "command.hpp"
 
-// The one place that knows what a RING argument refers to.
+// The one place that knows what a RING argument refers to: a file, a store's URL, or either with
+// @VERSION for an earlier version.
 namespace keywheel::cli {
 
-inline constexpr Positional ring_argument{"RING", "The ring file"};
+inline constexpr Positional ring_argument{"RING", "A ring file, or etcd://host:port/key"};
+inline constexpr Positional store_argument{"STORE", ring_argument.help};
 inline constexpr Option dry_run_option{"--dry-run", "", "Show the result and write nothing"};
 
-[[nodiscard]] Placement load_ring(const std::string& ring);
+/// Throws Error if the store holds nothing.
+[[nodiscard]] Revision newest_of(RingStore& store);
+/// Throws Error, naming the store and the version, if the text is not a valid ring.
+[[nodiscard]] Cluster cluster_of(const RingStore& store, const Revision& revision);
+
+struct StoredRing {
+  std::uint64_t version;
+  Cluster cluster;
+};
+
+[[nodiscard]] StoredRing read_stored(const std::string& ring);
+/// Also takes a pipe.
+[[nodiscard]] Cluster read_ring(const std::string& ring);
+[[nodiscard]] inline Placement load_ring(const std::string& ring) {
+  return Placement{read_ring(ring)};
+}
+
+/// Whether clients may be following it: it is on etcd, or is a file that has been published to.
+[[nodiscard]] bool is_shared(const std::string& ring);
 
 // A dry run of these two refuses the same clusters, and stores nothing.
 
 /// Stores a new ring. Throws ErrorCode::conflict if one is there already, unless `overwrite`.
 void create_ring(const std::string& ring, bool dry_run, const Cluster& cluster, bool overwrite);
 
-/// Applies `edit` so that no concurrent edit is lost.
+/// Applies `edit` so that no concurrent edit is lost. It may be called again, on a newer cluster.
 void edit_ring(const std::string& ring, bool dry_run, const std::function<void(Cluster&)>& edit);
 
 }  // namespace keywheel::cli

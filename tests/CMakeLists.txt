@@ -31,6 +31,7 @@ endfunction()
 
 keywheel_add_tests(keywheel_tests *_test.cpp 4)
 keywheel_add_tests(threads_tests threads/*_test.cpp 2)
+target_link_libraries(threads_tests PRIVATE keywheel::store)
 keywheel_add_tests(allocation_tests allocation/*_test.cpp 1)
 
 # Builds examples/NAME.cpp, and checks what it prints.
@@ -47,6 +48,7 @@ endfunction()
 # The install tests run this one. Here it gets the project's warnings and clang-tidy.
 keywheel_add_example(locate "")
 keywheel_add_example(hash_wheel "cache-3 cache-2 -> cache-2")
+keywheel_add_example(follow "version 1\nversion 2" keywheel::store)
 keywheel_add_example(router "user:42: .* failed over to cache-[123]")
 keywheel_add_example(bounded_loads "3 3 3\n0 0 0")
 keywheel_add_example(sharded_map "2 pages, 400 about")

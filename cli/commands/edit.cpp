@@ -11,6 +11,7 @@
 #include "node_arguments.hpp"
 #include "reports.hpp"
 #include "rings.hpp"
+#include "risk.hpp"
 #include "table.hpp"
 
 namespace keywheel::cli {
@@ -43,6 +44,9 @@ Exit edit_and_report(const Arguments& args, Output& out,
     const Placement after{cluster};
     result = plan(before, after);
     changed = before.cluster() != after.cluster();
+    if (changed && is_shared(ring)) {
+      refuse_risky(args, result);
+    }
     warn_if_outgrown(after);
   });
   if (!style.json) {
@@ -126,8 +130,8 @@ Command add_command() {
       .name = "add",
       .summary = "Add nodes, and show what that moves",
       .positionals = {ring_argument, {"NODE", node_help, Count::one_or_more}},
-      .options = {weight_option, zone_option, address_option, points_option, dry_run_option,
-                  json_option, top_option, all_option},
+      .options = {weight_option, zone_option, address_option, points_option, force_option,
+                  dry_run_option, json_option, top_option, all_option},
       .examples = {"add ring.json cache-4",
                    "add ring.json cache-5 --weight 2 --zone b --address 10.0.0.5:6379",
                    "add ring.json cache-6,zone=a cache-7,zone=b --dry-run"},
@@ -140,7 +144,7 @@ Command remove_command() {
       .name = "remove",
       .summary = "Remove nodes, and show what that moves",
       .positionals = {ring_argument, {"NAME", "A node's name", Count::one_or_more}},
-      .options = {dry_run_option, json_option, top_option, all_option},
+      .options = {force_option, dry_run_option, json_option, top_option, all_option},
       .examples = {"remove ring.json cache-3", "remove ring.json cache-1 cache-2 --dry-run"},
       .run = run_remove,
   };
@@ -152,8 +156,8 @@ Command set_command() {
       .summary = "Change nodes or the cluster's settings, and show what that moves",
       .positionals = {ring_argument, {"NODE", node_help, Count::any}},
       .options = {weight_option, zone_option, address_option, points_option, name_option,
-                  scheme_option, option_option, replicas_option, backend_option, dry_run_option,
-                  json_option, top_option, all_option},
+                  scheme_option, option_option, replicas_option, backend_option, force_option,
+                  dry_run_option, json_option, top_option, all_option},
       .examples = {"set ring.json cache-1 --weight 2",
                    "set ring.json cache-1,zone=a cache-2,zone=b --replicas 2",
                    "set ring.json cache-2 --name cache-9",

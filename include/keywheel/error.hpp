@@ -7,11 +7,14 @@ namespace keywheel {
 
 /// What went wrong, for programs to branch on. The message is for people.
 enum class ErrorCode {
-  invalid = 1,  ///< A cluster, file or argument is malformed or contradicts itself.
-  limit,        ///< The input is past a limit in <keywheel/limits.hpp>.
-  not_found,    ///< A file or node that was named does not exist.
-  conflict,     ///< The thing to create exists, or someone else changed it first.
-  io,           ///< The operating system refused a read or a write.
+  invalid = 1,      ///< A cluster, file or argument is malformed or contradicts itself.
+  limit,            ///< The input is past a limit in <keywheel/limits.hpp>.
+  not_found,        ///< A file or node that was named does not exist.
+  conflict,         ///< The thing to create exists, or someone else changed it first.
+  io,               ///< The operating system refused a read or a write.
+  unavailable,      ///< A server could not be reached, or did not answer in time.
+  denied,           ///< A server refused the credentials, or its certificate could not be verified.
+  outcome_unknown,  ///< The reply to a write was lost, so it may or may not have happened.
 };
 
 /// The one exception that keywheel throws. The message names the field, the value and the way out.

@@ -1,0 +1,62 @@
+#include <fmt/format.h>
+#include <keywheel/ring_file.hpp>
+
+#include "commands.hpp"
+#include "json_text.hpp"
+#include "reports.hpp"
+#include "rings.hpp"
+#include "table.hpp"
+
+namespace keywheel::cli {
+namespace {
+
+Exit run(const Arguments& args, Output& out) {
+  const ReportStyle style{args};
+  const auto store = open_store(args.value("STORE"));
+  const std::vector<Revision> revisions = store->history(RingStore::history_depth);
+  if (revisions.empty()) {
+    std::ignore = newest_of(*store);
+  }
+  constexpr auto left = Table::Align::left;
+  Table table{{{"VERSION"}, {"FINGERPRINT", left}, {"NODES"}, {"SCHEME", left}}};
+  std::vector<std::string> objects;
+  for (const Revision& revision : revisions) {
+    const std::string version = std::to_string(revision.version);
+    const auto rank = static_cast<double>(revision.version);
+    try {
+      const Cluster cluster = parse_cluster(revision.text);
+      const std::string print = fingerprint(cluster);
+      table.add({.cells = {version, print, std::to_string(cluster.nodes.size()), cluster.scheme},
+                 .rank = rank});
+      objects.push_back(
+          fmt::format(R"({{"version":{},"fingerprint":"{}","nodes":{},"scheme":"{}"}})", version,
+                      print, cluster.nodes.size(), cluster.scheme));
+    } catch (const Error& error) {
+      table.add({.cells = {version, "not valid", "-", "-"}, .rank = rank});
+      objects.push_back(fmt::format(R"({{"version":{},"fingerprint":null,"error":{}}})", version,
+                                    json_string(error.what()).value_or("null")));
+    }
+  }
+  if (style.json) {
+    out.write(fmt::format("{{\"versions\":[{}]}}\n", fmt::join(objects, ",")));
+  } else {
+    out.write("The newest first. To roll back: keywheel publish STORE@VERSION STORE\n");
+    table.print(out, style.max_rows);
+  }
+  return Exit::done;
+}
+
+}  // namespace
+
+Command history_command() {
+  return {
+      .name = "history",
+      .summary = "List a store's versions",
+      .positionals = {store_argument},
+      .options = {json_option, top_option, all_option},
+      .examples = {"history ring.json", "history etcd://127.0.0.1:2379/cache/ring --json"},
+      .run = run,
+  };
+}
+
+}  // namespace keywheel::cli

@@ -1,0 +1,132 @@
+#include <algorithm>
+#include <thread>
+
+#include <fmt/format.h>
+
+#include "commands.hpp"
+#include "core/text.hpp"
+#include "figures.hpp"
+#include "json_text.hpp"
+#include "reports.hpp"
+#include "rings.hpp"
+#include "table.hpp"
+
+namespace keywheel::cli {
+namespace {
+
+struct Fleet {
+  explicit Fleet(RingStore& store) {
+    const Revision newest = newest_of(store);
+    version = newest.version;
+    print = fingerprint(cluster_of(store, newest));
+    clients = store.clients();
+  }
+
+  [[nodiscard]] bool is_current(const ClientStatus& client) const {
+    return client.version == version && client.fingerprint == print;
+  }
+  [[nodiscard]] std::size_t current_count() const {
+    return clients ? std::count_if(clients->begin(), clients->end(),
+                                   [&](const ClientStatus& client) { return is_current(client); })
+                   : 0;
+  }
+  [[nodiscard]] bool agreed(std::size_t least) const {
+    return clients && clients->size() >= least && current_count() == clients->size();
+  }
+
+  std::uint64_t version;
+  std::string print;
+  std::optional<std::vector<ClientStatus>> clients;
+};
+
+void print_json(Output& out, const Fleet& fleet, bool agreed) {
+  std::vector<std::string> objects;
+  for (const ClientStatus& client : fleet.clients.value_or(std::vector<ClientStatus>{})) {
+    objects.push_back(fmt::format(R"({{"name":{},"version":{},"fingerprint":{}}})",
+                                  json_string(client.name).value_or("null"), client.version,
+                                  json_string(client.fingerprint).value_or("null")));
+  }
+  out.write(fmt::format(R"({{"version":{},"fingerprint":"{}","agreed":{},"clients":{}}})"
+                        "\n",
+                        fleet.version, fleet.print, agreed,
+                        fleet.clients ? fmt::format("[{}]", fmt::join(objects, ",")) : "null"));
+}
+
+void print_text(Output& out, const Fleet& fleet, std::size_t max_rows) {
+  out.write(fmt::format("Version {}, fingerprint {}.\n", fleet.version, fleet.print));
+  if (!fleet.clients) {
+    out.write("A file keeps no list of its clients.\n");
+    return;
+  }
+  out.write(fmt::format("On it: {} of {}.\n", fleet.current_count(),
+                        count_of(fleet.clients->size(), "client")));
+  // Clients write their own entries.
+  const auto shown = [](const std::string& text) {
+    return detail::is_printable_utf8(text) ? text : detail::quoted(text);
+  };
+  constexpr auto left = Table::Align::left;
+  Table table{{{"CLIENT", left}, {"VERSION"}, {"FINGERPRINT", left}, {"STATE", left}}};
+  for (const ClientStatus& client : *fleet.clients) {
+    const bool current = fleet.is_current(client);
+    table.add(
+        {.cells = {shown(client.name), std::to_string(client.version), shown(client.fingerprint),
+                   current                          ? "current"
+                   : client.version < fleet.version ? "behind"
+                                                    : "differs"},
+         .rank = current ? 0.0 : 1.0});
+  }
+  table.print(out, max_rows);
+}
+
+Exit run(const Arguments& args, Output& out) {
+  const ReportStyle style{args};
+  const bool waits = args.has("--wait");
+  const std::chrono::duration<double> patience{
+      waits ? parse_real("--wait", args.value("--wait"), 0, 86'400, "s") : 0};
+  const std::size_t least =
+      args.has("--clients") ? parse_whole("--clients", args.value("--clients"), 0) : 1;
+  const auto deadline = std::chrono::steady_clock::now() + patience;
+  const auto store = open_store(args.value("STORE"));
+  Fleet fleet{*store};
+  if (waits && !fleet.clients) {
+    throw Error(ErrorCode::invalid,
+                store->location() + ": a file keeps no list of its clients to wait for");
+  }
+  while (!fleet.agreed(least) && std::chrono::steady_clock::now() < deadline) {
+    std::this_thread::sleep_for(std::chrono::milliseconds(100));
+    fleet = Fleet{*store};
+  }
+  if (style.json) {
+    print_json(out, fleet, fleet.agreed(least));
+  } else {
+    print_text(out, fleet, style.max_rows);
+  }
+  if (!waits || fleet.agreed(least)) {
+    return Exit::done;
+  }
+  out.flush();
+  complain(fmt::format("--wait ran out with {} of {} on version {}", fleet.current_count(),
+                       count_of(std::max(least, fleet.clients->size()), "client"), fleet.version));
+  return Exit::over_limit;
+}
+
+}  // namespace
+
+Command status_command() {
+  return {
+      .name = "status",
+      .summary = "Show which client is on which version",
+      .positionals = {store_argument},
+      .options = {{"--wait", "SECONDS",
+                   "Wait until all are on the newest; exit with status 3 if they are not by then"},
+                  {"--clients", "N", "They agree only if there are at least N (1)"},
+                  json_option,
+                  top_option,
+                  all_option},
+      .examples = {"status ring.json",
+                   "status etcd://127.0.0.1:2379/cache/ring --wait 30 --clients 12"},
+      .run = run,
+  };
+}
+
+}  // namespace keywheel::cli

@@ -1,0 +1,180 @@
+"""What a file and etcd must do alike."""
+
+import json
+import os
+import random
+import resource
+import select
+import time
+import uuid
+from pathlib import Path
+from types import SimpleNamespace
+
+import pytest
+
+SMALL = {"slots": 4096}
+
+
+@pytest.fixture(params=["file", "etcd"])
+def store(request, tmp_path):
+    """Its location, and `put` to write any text to it behind keywheel's back."""
+    if request.param == "file":
+        path = tmp_path / "shared.json"
+        return SimpleNamespace(location=str(path), put=path.write_bytes)
+    etcd, key = request.getfixturevalue("etcd"), f"/{uuid.uuid4()}"
+    return SimpleNamespace(location=etcd.url(key), put=lambda text: etcd.put(key, text))
+
+
+@pytest.fixture
+def watch(keywheel):
+    started = []
+
+    def start(*args):
+        started.append(keywheel.start("watch", *args, bufsize=0))
+        return started[-1]
+
+    yield start
+    for process in started:
+        process.terminate()
+        process.communicate(timeout=30)
+        assert process.returncode == 0
+
+
+def line_with(stream, text):
+    while select.select([stream], [], [], 30)[0] and (line := stream.readline().decode()):
+        if text in line:
+            return line
+    pytest.fail(f"no line with {text!r} came")
+
+
+def names(keywheel, ring):
+    return [node["name"] for node in json.loads(keywheel("pull", ring))["nodes"]]
+
+
+def test_twenty_editors_at_once_leave_twenty_nodes(keywheel, store, write_ring):
+    keywheel("publish", write_ring("empty.json", [], options=SMALL), store.location, "--force")
+    editors = [keywheel.start("add", store.location, f"n{i}") for i in range(20)]
+    for editor in editors:
+        _, errors = editor.communicate(timeout=100)
+        assert editor.returncode == 0, errors
+    assert sorted(names(keywheel, store.location)) == sorted(f"n{i}" for i in range(20))
+    versions = keywheel.json("history", store.location)["versions"]
+    assert [version["nodes"] for version in versions] == list(range(20, -1, -1))
+
+
+def test_every_command_takes_a_store(keywheel, store, ring):
+    assert "Published version" in keywheel("publish", ring, store.location)
+    for command, *rest in (["locate", "k"], ["stats"], ["plan", ring]):
+        assert keywheel(command, store.location, *rest) == keywheel(command, ring, *rest)
+    assert keywheel("shell", store.location, stdin=b"POINTS\n") == "4096\n"
+    keywheel("set", store.location, "a", "--weight", "2")
+    keywheel("remove", store.location, "b")
+    assert names(keywheel, store.location) == ["a", "c"]
+    assert "already exists" in keywheel.error("init", store.location, "x")
+
+
+def test_publishing_an_old_version_rolls_back(keywheel, store, ring):
+    first = keywheel.json("publish", ring, store.location)
+    assert not keywheel.json("publish", ring, store.location)["published"]
+    keywheel("add", store.location, "d")
+    old = f"{store.location}@{first['version']}"
+    assert keywheel.json("plan", old, store.location)["moved"] == pytest.approx(0.25, abs=0.03)
+    back = keywheel.json("publish", old, store.location)
+    assert back["fingerprint"] == first["fingerprint"]
+    versions = keywheel.json("history", store.location)["versions"]
+    assert [version["nodes"] for version in versions] == [3, 4, 3]
+    assert versions[0]["version"] == back["version"] > first["version"]
+    assert "no version 99999" in keywheel.error("pull", f"{store.location}@99999")
+
+
+def test_publish_fails_if_someone_published_since_it_read(keywheel, store, ring):
+    version = keywheel.json("publish", ring, store.location)["version"]
+    # It reads the store first, and then waits here for its ring.
+    os.mkfifo("slow")
+    late = keywheel.start("publish", "slow", store.location)
+    with Path("slow").open("w") as pipe:
+        keywheel("add", store.location, "d")
+        pipe.write(ring.read_text().replace('"c"', '"c", "weight": 2'))
+    assert b"someone else" in late.communicate(timeout=30)[1]
+    assert late.returncode == 1
+    stale = keywheel.error("publish", ring, store.location, "--if-version", str(version))
+    assert "someone else" in stale
+    assert names(keywheel, store.location) == ["a", "b", "c", "d"]
+
+
+def test_risky_rings_need_force(keywheel, store, ring, write_ring):
+    keywheel("publish", ring, store.location)
+    drained = write_ring("drained.json", [{"name": "a", "weight": 0}])
+    reshuffled = write_ring("reshuffled.json", "abc", scheme="ring")
+    for words, cause in (
+        (["publish", drained, store.location, "--json"], "no usable node"),
+        (["publish", reshuffled, store.location, "--json"], "more than twice"),
+        (["remove", store.location, "a", "b", "c"], "no usable node"),
+        (["set", store.location, "--scheme", "ring"], "more than twice"),
+    ):
+        assert cause in keywheel.error(*words)
+    assert len(keywheel.json("history", store.location)["versions"]) == 1
+    assert keywheel.json("publish", reshuffled, store.location, "--force")["published"]
+
+
+def test_a_bad_document_is_reported_while_the_last_good_ring_serves(keywheel, store, ring, watch):
+    keywheel("publish", ring, store.location)
+    watcher = watch(store.location, "local.json")
+    line_with(watcher.stdout, "version")
+    good = Path("local.json").read_bytes()
+    for text, cause in (
+        (b"", "empty"),
+        (good[:60], "line"),
+        (good.replace(b'"b"', b'"a"'), "twice"),
+    ):
+        store.put(text)
+        line_with(watcher.stderr, cause)
+        assert cause in keywheel.error("pull", store.location, "local.json")
+        assert Path("local.json").read_bytes() == good
+
+    keywheel("add", ring, "d")
+    repaired = keywheel.json("publish", ring, store.location)
+    assert repaired["plan"]["moved"] < 0.3, "it is planned against the last good ring"
+    line_with(watcher.stdout, repaired["fingerprint"])
+    assert names(keywheel, "local.json") == ["a", "b", "c", "d"]
+
+
+def test_a_password_in_a_url_is_refused_and_not_shown(keywheel):
+    for command in ("pull", "stats", "history", "watch"):
+        assert "hunter2" not in keywheel.error(command, "etcd://root:hunter2@127.0.0.1:1/ring")
+
+
+def test_kill_9_leaves_the_old_file_or_the_new(keywheel, write_ring):
+    names = [[f"{side}-{i}-{'x' * 200}" for i in range(3000)] for side in "ab"]
+    rings = [write_ring(f"{i}.json", nodes, scheme="modulo") for i, nodes in enumerate(names)]
+    whole = [keywheel("pull", ring) for ring in rings]
+    keywheel("publish", rings[0], "shared.json")
+    pick = random.Random(1)
+    for _ in range(15):
+        # Each is killed once its temporary file is seen, or just after.
+        before = set(os.listdir())
+        other = rings[1 - whole.index(Path("shared.json").read_text())]
+        writer = keywheel.start("publish", other, "shared.json", "--force")
+        while writer.poll() is None and set(os.listdir()) <= before:
+            pass
+        time.sleep(pick.choice([0, 0, 0.001, 0.003]))
+        writer.kill()
+        writer.communicate()
+        assert Path("shared.json").read_text() in whole
+        assert all(
+            v["fingerprint"] for v in keywheel.json("history", "shared.json")["versions"][:2]
+        )
+
+
+def test_a_full_disk_leaves_the_old_file(keywheel, ring, write_ring):
+    keywheel("publish", ring, "shared.json")
+    before = Path("shared.json").read_bytes()
+    larger = write_ring("larger.json", [*"abc", *map(str, range(200))], options=SMALL)
+
+    def allow_only_small_files():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (2000, 2000))
+
+    words = ["publish", larger, "shared.json", "--json"]
+    assert "cannot write" in keywheel.error(*words, preexec_fn=allow_only_small_files)
+    assert Path("shared.json").read_bytes() == before
+    assert len(keywheel.json("history", "shared.json")["versions"]) == 1

@@ -8,6 +8,7 @@
 #include <fmt/core.h>
 #include <keywheel/ring_file.hpp>
 
+#include "output.hpp"
 #include "store/stores.hpp"
 
 namespace keywheel::cli {
@@ -83,6 +84,31 @@ Cluster cluster_of(const RingStore& store, const Revision& revision) {
   }
 }
 
+StoredRing last_good(RingStore& store, const std::optional<Revision>& current) {
+  try {
+    if (current) {
+      return {current->version, cluster_of(store, *current)};
+    }
+  } catch (const Error& error) {
+    complain(fmt::format("warning: {}", error.what()));
+  }
+  for (const Revision& revision : store.history(RingStore::history_depth)) {
+    try {
+      return {revision.version, parse_cluster(revision.text)};
+    } catch (const Error&) {
+      continue;
+    }
+  }
+  return {0, {}};
+}
+
+std::shared_ptr<RingStore> writable_store(const std::string& ring) {
+  if (parse_reference(ring).version != 0) {
+    throw UsageError("an earlier version cannot be changed; leave out the @VERSION");
+  }
+  return open_store(ring);
+}
+
 StoredRing read_stored(const std::string& ring) {
   const auto [location, version] = parse_reference(ring);
   const auto store = open_store(location);
@@ -107,12 +133,12 @@ bool is_shared(const std::string& ring) {
 }
 
 void create_ring(const std::string& ring, bool dry_run, const Cluster& cluster, bool overwrite) {
+  const auto store = writable_store(ring);
   if (!dry_run && !is_shared(ring)) {
     (overwrite ? write_cluster : create_cluster)(ring, cluster);
     return;
   }
   const std::string text = format_cluster(cluster);
-  const auto store = open_store(ring);
   const std::optional<Revision> current = store->read();
   if (current && !overwrite) {
     throw Error(ErrorCode::conflict, ring + ": a ring already exists there");
@@ -125,10 +151,8 @@ void create_ring(const std::string& ring, bool dry_run, const Cluster& cluster, 
 void edit_ring(const std::string& ring, bool dry_run, const std::function<void(Cluster&)>& edit) {
   if (dry_run) {
     std::ignore = format_cluster(edited(ring, read_ring(ring), edit));
-  } else if (parse_reference(ring).version != 0) {
-    throw UsageError("an earlier version cannot be edited; `keywheel pull` makes a file of it");
-  } else if (is_shared(ring)) {
-    edit_store(*open_store(ring), edit);
+  } else if (const auto store = writable_store(ring); is_shared(ring)) {
+    edit_store(*store, edit);
   } else {
     edit_cluster(ring, edit);
   }

@@ -26,6 +26,13 @@ struct StoredRing {
   Cluster cluster;
 };
 
+/// What clients are serving: past a bad or missing document, the last good one, with a warning.
+/// An empty cluster at version 0 if there is none.
+[[nodiscard]] StoredRing last_good(RingStore& store, const std::optional<Revision>& current);
+
+/// Throws UsageError if `ring` names an earlier version.
+[[nodiscard]] std::shared_ptr<RingStore> writable_store(const std::string& ring);
+
 [[nodiscard]] StoredRing read_stored(const std::string& ring);
 /// Also takes a pipe.
 [[nodiscard]] Cluster read_ring(const std::string& ring);

@@ -11,26 +11,9 @@
 namespace keywheel::cli {
 namespace {
 
-/// What clients are serving: past a bad document, they keep the last good one.
-Cluster last_good(RingStore& store, const std::optional<Revision>& current) {
-  try {
-    return current ? cluster_of(store, *current) : Cluster{};
-  } catch (const Error& error) {
-    complain(fmt::format("warning: {}", error.what()));
-  }
-  for (const Revision& revision : store.history(RingStore::history_depth)) {
-    try {
-      return parse_cluster(revision.text);
-    } catch (const Error&) {
-      continue;
-    }
-  }
-  return {};
-}
-
 Exit run(const Arguments& args, Output& out) {
   const ReportStyle style{args};
-  const auto store = open_store(args.value("STORE"));
+  const auto store = writable_store(args.value("STORE"));
   const std::optional<Revision> current = store->read();
   std::uint64_t version = current ? current->version : 0;
   if (args.has("--if-version") &&
@@ -40,7 +23,7 @@ Exit run(const Arguments& args, Output& out) {
                             store->location(), version, args.value("--if-version")));
   }
   const Placement next = load_ring(args.value("RING"));
-  const Plan result = plan(Placement{last_good(*store, current)}, next);
+  const Plan result = plan(Placement{last_good(*store, current).cluster}, next);
   if (!style.json) {
     print_plan(out, result, style);
     out.flush();

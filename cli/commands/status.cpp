@@ -15,10 +15,14 @@ namespace keywheel::cli {
 namespace {
 
 struct Fleet {
-  explicit Fleet(RingStore& store) {
+  /// Reads the clients again, and the ring if it has changed.
+  void update(RingStore& store) {
     const Revision newest = newest_of(store);
-    version = newest.version;
-    print = fingerprint(cluster_of(store, newest));
+    if (newest.version != version) {
+      const StoredRing good = last_good(store, newest);
+      print = good.version == newest.version ? fingerprint(good.cluster) : "none";
+      version = newest.version;
+    }
     clients = store.clients();
   }
 
@@ -34,7 +38,7 @@ struct Fleet {
     return clients && clients->size() >= least && current_count() == clients->size();
   }
 
-  std::uint64_t version;
+  std::uint64_t version = 0;
   std::string print;
   std::optional<std::vector<ClientStatus>> clients;
 };
@@ -87,14 +91,23 @@ Exit run(const Arguments& args, Output& out) {
       args.has("--clients") ? parse_whole("--clients", args.value("--clients"), 0) : 1;
   const auto deadline = std::chrono::steady_clock::now() + patience;
   const auto store = open_store(args.value("STORE"));
-  Fleet fleet{*store};
-  if (waits && !fleet.clients) {
+  if (waits && !is_remote(store->location())) {
     throw Error(ErrorCode::invalid,
                 store->location() + ": a file keeps no list of its clients to wait for");
   }
-  while (!fleet.agreed(least) && std::chrono::steady_clock::now() < deadline) {
-    std::this_thread::sleep_for(std::chrono::milliseconds(100));
-    fleet = Fleet{*store};
+  Fleet fleet;
+  for (;; std::this_thread::sleep_for(std::chrono::milliseconds(100))) {
+    const auto out_of_time = [&] { return std::chrono::steady_clock::now() >= deadline; };
+    try {
+      fleet.update(*store);
+      if (fleet.agreed(least) || out_of_time()) {
+        break;
+      }
+    } catch (const Error& error) {
+      if (error.code() != ErrorCode::unavailable || out_of_time()) {
+        throw;
+      }
+    }
   }
   if (style.json) {
     print_json(out, fleet, fleet.agreed(least));

@@ -113,11 +113,15 @@ class Draft {
   Draft& operator=(const Draft&) = delete;
   ~Draft() { ::unlink(temporary_.c_str()); }
 
-  void replace(const FileStatus& old, std::string_view contents) const {
+  void copy_access(const FileStatus& old) const {
     // Anyone may keep a group that they are in, but only root may give a file away.
     check(::fchown(file_.get(), static_cast<uid_t>(-1), old.st_gid) == 0 || errno == EPERM);
     check(::fchown(file_.get(), old.st_uid, static_cast<gid_t>(-1)) == 0 || errno == EPERM);
     check(::fchmod(file_.get(), old.st_mode & 07777) == 0);
+  }
+
+  void replace(const FileStatus& old, std::string_view contents) const {
+    copy_access(old);
     fill(contents);
     check(::rename(temporary_.c_str(), target_.c_str()) == 0);
     sync_folder();
@@ -164,6 +168,10 @@ class Draft {
   Descriptor file_;
 };
 
+[[noreturn]] void refuse_existing(const fs::path& path) {
+  throw Error(ErrorCode::conflict, path.native() + ": the file already exists");
+}
+
 constexpr mode_t new_file_mode = 0666;
 // Until the old file's mode is copied, nobody else may open its replacement.
 constexpr mode_t private_mode = 0600;
@@ -180,7 +188,19 @@ std::string read_file(const fs::path& path, std::size_t max_bytes) {
 
 void create_file(const fs::path& path, std::string_view contents) {
   if (!Draft(path, new_file_mode).create(contents)) {
-    throw Error(ErrorCode::conflict, path.native() + ": the file already exists");
+    refuse_existing(path);
+  }
+}
+
+void create_file_like(const fs::path& path, std::string_view contents, const fs::path& model) {
+  FileStatus status{};
+  if (::stat(model.c_str(), &status) != 0) {
+    throw_errno(model.native(), "read");
+  }
+  const Draft draft(path, private_mode);
+  draft.copy_access(status);
+  if (!draft.create(contents)) {
+    refuse_existing(path);
   }
 }
 

@@ -17,6 +17,10 @@ namespace keywheel::detail {
 /// Fails with ErrorCode::conflict if the file exists.
 void create_file(const std::filesystem::path& path, std::string_view contents);
 
+/// The same, with the mode and, where permitted, the owner and group of `model`.
+void create_file_like(const std::filesystem::path& path, std::string_view contents,
+                      const std::filesystem::path& model);
+
 /// Creates the file, or replaces it and keeps its mode and, where permitted, its owner and group.
 void write_file(const std::filesystem::path& path, std::string_view contents);
 

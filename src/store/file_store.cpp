@@ -1,7 +1,8 @@
 // A ring file as a store. The file stays a plain ring file; each published text is also kept as
 // FILE.history/VERSION.json. The file's version is that of the newest of those if it has the same
 // text, and otherwise the next number. So a hand edit is a new version, and a crash between the two
-// writes loses nothing.
+// writes loses nothing. A reader that may write records such a text, so that its number is not used
+// again.
 
 #include <algorithm>
 #include <charconv>
@@ -33,6 +34,10 @@ std::optional<std::string> read_if_there(const fs::path& path) {
   }
 }
 
+Error changed_since_read(const std::string& location) {
+  return {ErrorCode::conflict, location + ": someone else has changed it since it was read"};
+}
+
 class History {
  public:
   explicit History(const fs::path& ring) : ring_(ring), folder_(history_folder(ring)) {
@@ -58,7 +63,8 @@ class History {
     return newest() + (newest() > 0 && text_of(newest()) == current_text ? 0 : 1);
   }
 
-  /// Keeps it as private as the ring file is, and drops the oldest.
+  /// Keeps it as private as the ring file is, and drops the oldest. Throws ErrorCode::conflict if
+  /// that version is recorded with another text.
   void record(const Revision& revision) const {
     std::error_code failed;
     const fs::perms mode = fs::status(ring_, failed).permissions();
@@ -66,8 +72,13 @@ class History {
       const auto searchable = static_cast<fs::perms>((static_cast<unsigned>(mode) & 0444U) >> 2);
       fs::permissions(folder_, mode | searchable | fs::perms::owner_all, failed);
     }
-    if (text_of(revision.version) != revision.text)
-      write_file(path_of(revision.version), revision.text);
+    try {
+      if (!text_of(revision.version))
+        create_file_like(path_of(revision.version), revision.text, ring_);
+    } catch (const Error& error) {
+      if (error.code() != ErrorCode::conflict) throw;
+    }
+    if (text_of(revision.version) != revision.text) throw changed_since_read(ring_);
     for (std::size_t i = RingStore::history_depth; i < versions_.size(); ++i)
       fs::remove(path_of(versions_[i]), failed);
   }
@@ -94,8 +105,14 @@ class FileStore final : public RingStore {
       const History before(path_);
       std::optional<std::string> text = read_if_there(path_);
       if (!text) return {};
-      const std::uint64_t version = before.version_of(*text);
-      if (History(path_).newest() == before.newest()) return Revision{version, std::move(*text)};
+      Revision revision{before.version_of(*text), std::move(*text)};
+      if (History(path_).newest() != before.newest()) continue;
+      try {
+        if (before.newest() > 0 && revision.version > before.newest()) before.record(revision);
+      } catch (const Error& error) {
+        if (error.code() == ErrorCode::conflict) continue;
+      }
+      return revision;
     }
   }
 
@@ -108,8 +125,7 @@ class FileStore final : public RingStore {
       edit_file(path_, limits::file_bytes, [&](std::string_view current) {
         const History history(path_);
         if (current != expected->text || history.version_of(expected->text) != expected->version) {
-          throw Error(ErrorCode::conflict,
-                      location_ + ": someone else has changed it since it was read");
+          throw changed_since_read(location_);
         }
         history.record(*expected);
         next.version = expected->version + (text == current ? 0 : 1);
@@ -152,7 +168,7 @@ class FileStore final : public RingStore {
       }
       if (newest && newest != last) changed(*newest);
       last = std::move(newest);
-    } while (file.wait(stop));
+    } while (file.wait(stop, /*retry=*/!last));
   }
 
   std::unique_ptr<Registration> register_client(const std::string& /*name*/,

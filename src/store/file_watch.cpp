@@ -45,7 +45,7 @@ bool FileWatch::was_saved() const {
   return saved;
 }
 
-bool FileWatch::wait(const std::stop_token& stop) {
+bool FileWatch::wait(const std::stop_token& stop, bool retry) {
   const std::stop_callback on_stop(stop, [&] { ::eventfd_write(wake_.get(), 1); });
   constexpr int look_every_ms = 1000;
   while (!stop.stop_requested()) {
@@ -54,7 +54,7 @@ bool FileWatch::wait(const std::stop_token& stop) {
     // Two saves within one tick of the file system's clock can look alike.
     const bool saved = was_saved();
     const Identity before = std::exchange(seen_, look());
-    if (saved || before != seen_) return !stop.stop_requested();
+    if (retry || saved || before != seen_) return !stop.stop_requested();
   }
   return false;
 }

@@ -18,8 +18,9 @@ class FileWatch {
   /// Changes count from now.
   explicit FileWatch(std::filesystem::path path);
 
-  /// Returns true when the file may have changed, and false once stopped.
-  [[nodiscard]] bool wait(const std::stop_token& stop);
+  /// Returns true when the file may have changed, and false once stopped. With `retry`, it returns
+  /// within a second in any case.
+  [[nodiscard]] bool wait(const std::stop_token& stop, bool retry);
 
  private:
   /// Device, inode, size, and the time of the last change; all 0 for a missing file.

@@ -27,10 +27,11 @@ bool is_remote(std::string_view location) noexcept {
 
 std::shared_ptr<RingStore> open_store(const std::string& location, const StoreOptions& options) {
   if (!is_remote(location)) return detail::file_store(location);
-  if (location.find('@') != std::string::npos) {
-    throw Error(ErrorCode::invalid,
-                "a store's URL cannot hold '@'; give a user and a password in KEYWHEEL_ETCD_USER "
-                "and KEYWHEEL_ETCD_PASSWORD");
+  if (location.find_first_of("@?") != std::string::npos) {
+    throw Error(
+        ErrorCode::invalid,
+        "a store's URL cannot hold '@' or '?'; give a user and a password in KEYWHEEL_ETCD_USER "
+        "and KEYWHEEL_ETCD_PASSWORD");
   }
   const std::string scheme = detail::lower_case(location.substr(0, location.find(':')));
   if (scheme != "etcd" && scheme != "etcds") {

@@ -178,3 +178,23 @@ def test_a_full_disk_leaves_the_old_file(keywheel, ring, write_ring):
     assert "cannot write" in keywheel.error(*words, preexec_fn=allow_only_small_files)
     assert Path("shared.json").read_bytes() == before
     assert len(keywheel.json("history", "shared.json")["versions"]) == 1
+
+
+def test_each_hand_edit_that_is_read_has_its_own_version(keywheel, store, ring):
+    keywheel("publish", ring, store.location)
+    store.put(ring.read_bytes().replace(b'"c"', b'"d"'))
+    reviewed = keywheel("pull", store.location, "reviewed.json").split()[1]
+    store.put(ring.read_bytes().replace(b'"c"', b'"e"'))
+    words = ["publish", "reviewed.json", store.location, "--if-version", reviewed]
+    assert "someone else" in keywheel.error(*words)
+    assert "@VERSION" in keywheel.error("publish", ring, f"{store.location}@1", status=2)
+
+
+def test_history_is_as_readable_as_the_ring_and_outlives_it(keywheel, ring, write_ring):
+    keywheel("publish", ring, "shared.json")
+    Path("shared.json").chmod(0o644)
+    keywheel("add", "shared.json", "d", umask=0o077)
+    assert Path("shared.json.history/2.json").stat().st_mode & 0o777 == 0o644
+    Path("shared.json").unlink()
+    reshuffled = write_ring("reshuffled.json", "abcd", scheme="ring")
+    assert "more than twice" in keywheel.error("publish", reshuffled, "shared.json", "--json")

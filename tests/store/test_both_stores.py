@@ -4,13 +4,13 @@ import json
 import os
 import random
 import resource
-import select
 import time
 import uuid
 from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
+from watchers import line_with
 
 SMALL = {"slots": 4096}
 
@@ -23,28 +23,6 @@ def store(request, tmp_path):
         return SimpleNamespace(location=str(path), put=path.write_bytes)
     etcd, key = request.getfixturevalue("etcd"), f"/{uuid.uuid4()}"
     return SimpleNamespace(location=etcd.url(key), put=lambda text: etcd.put(key, text))
-
-
-@pytest.fixture
-def watch(keywheel):
-    started = []
-
-    def start(*args):
-        started.append(keywheel.start("watch", *args, bufsize=0))
-        return started[-1]
-
-    yield start
-    for process in started:
-        process.terminate()
-        process.communicate(timeout=30)
-        assert process.returncode == 0
-
-
-def line_with(stream, text):
-    while select.select([stream], [], [], 30)[0] and (line := stream.readline().decode()):
-        if text in line:
-            return line
-    pytest.fail(f"no line with {text!r} came")
 
 
 def names(keywheel, ring):
@@ -152,10 +130,10 @@ def test_kill_9_leaves_the_old_file_or_the_new(keywheel, write_ring):
     pick = random.Random(1)
     for _ in range(15):
         # Each is killed once its temporary file is seen, or just after.
-        before = set(os.listdir())
+        before = set(Path().iterdir())
         other = rings[1 - whole.index(Path("shared.json").read_text())]
         writer = keywheel.start("publish", other, "shared.json", "--force")
-        while writer.poll() is None and set(os.listdir()) <= before:
+        while writer.poll() is None and set(Path().iterdir()) <= before:
             pass
         time.sleep(pick.choice([0, 0, 0.001, 0.003]))
         writer.kill()

@@ -170,25 +170,4 @@ void KeyReader::check_length(std::size_t bytes) const {
   }
 }
 
-void count_keys(const Arguments& args, bool show_progress,
-                const std::function<bool(std::span<const std::string_view>)>& add) {
-  KeyReader reader{args, {.skip_blank_lines = true, .show_progress = show_progress}};
-  KeyBatch batch = reader.next();
-  if (batch.keys.empty()) {
-    throw Error(ErrorCode::invalid, reader.name() + ": there are no keys to count");
-  }
-  using namespace std::string_view_literals;
-  const bool holds_separator = batch.keys[0].find_first_of("\n\r\0"sv) != std::string_view::npos;
-  std::uint64_t count = 0;
-  while (!batch.keys.empty() && add(batch.keys)) {
-    count += batch.keys.size();
-    batch = reader.next();
-  }
-  if (count == 1 && batch.keys.empty() && holds_separator) {
-    throw Error(ErrorCode::invalid, reader.name() +
-                                        ": it reads as one key that holds line ends or NULs; use "
-                                        "-0 if, and only if, keys end with NUL");
-  }
-}
-
 }  // namespace keywheel::cli

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <cstdint>
-#include <functional>
 #include <memory>
 #include <optional>
 #include <span>
@@ -78,10 +77,5 @@ class KeyReader {
   bool finished_ = false;
   bool warned_of_spaces_ = false;
 };
-
-/// Feeds a report the keys of keys_option, without blank lines, until `add` returns false.
-/// Throws Error if there are none: a report on no keys would pass any check.
-void count_keys(const Arguments& args, bool show_progress,
-                const std::function<bool(std::span<const std::string_view>)>& add);
 
 }  // namespace keywheel::cli

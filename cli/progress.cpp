@@ -29,17 +29,41 @@ Progress::~Progress() {
   }
 }
 
+bool Progress::is_due() const { return on_terminal_ && Clock::now() >= next_draw_; }
+
 void Progress::update(std::uint64_t keys, std::uint64_t done, std::uint64_t total) {
-  if (!on_terminal_ || keys < many_keys || Clock::now() < next_draw_) {
+  if (keys >= many_keys && is_due()) {
+    draw(done, total, count_of(keys, "key"));
+  }
+}
+
+void Progress::update_step(std::string_view step, std::uint64_t done, std::uint64_t total) {
+  if (step != step_) {
+    step_ = step;
+    step_began_ = Clock::now();
+  }
+  if (done == 0 || !is_due()) {
     return;
   }
+  const double rate =
+      static_cast<double>(done) / std::chrono::duration<double>(Clock::now() - step_began_).count();
+  std::string caption =
+      fmt::format("{}: {} keys/s", step, with_commas(static_cast<std::uint64_t>(rate)));
+  if (done <= total) {
+    const auto seconds = static_cast<std::uint64_t>(static_cast<double>(total - done) / rate);
+    caption += fmt::format(", {}:{:02} left", seconds / 60, seconds % 60);
+  }
+  draw(done, total, caption);
+}
+
+void Progress::draw(std::uint64_t done, std::uint64_t total, const std::string& caption) {
   std::string text{erase_line};
   if (total > 0 && done <= total) {
     const double fraction = static_cast<double>(done) / static_cast<double>(total);
     text +=
         fmt::format("[{:<{}}] {:3.0f}%  ", bar(fraction, bar_columns), bar_columns, fraction * 100);
   }
-  write_to_stderr(text + count_of(keys, "key"));
+  write_to_stderr(text + caption);
   drawn_ = true;
   next_draw_ = Clock::now() + interval;
 }

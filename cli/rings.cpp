@@ -6,6 +6,7 @@
 #include <tuple>
 
 #include <fmt/core.h>
+#include <keywheel/migration.hpp>
 #include <keywheel/ring_file.hpp>
 
 #include "output.hpp"
@@ -51,7 +52,7 @@ void edit_store(RingStore& store, const std::function<void(Cluster&)>& edit) {
   for (int attempt = 1;; ++attempt) {
     const Revision current = newest_of(store);
     const Cluster before = cluster_of(store, current);
-    const Cluster after = edited(store.location(), before, edit);
+    const Cluster after = publishable(before, edited(store.location(), before, edit));
     try {
       if (after != before) {
         store.publish(format_cluster(after), current);
@@ -67,22 +68,6 @@ void edit_store(RingStore& store, const std::function<void(Cluster&)>& edit) {
 }
 
 }  // namespace
-
-Revision newest_of(RingStore& store) {
-  std::optional<Revision> revision = store.read();
-  if (!revision) {
-    throw Error(ErrorCode::not_found, store.location() + ": there is no ring there; publish one");
-  }
-  return std::move(*revision);
-}
-
-Cluster cluster_of(const RingStore& store, const Revision& revision) {
-  try {
-    return parse_cluster(revision.text);
-  } catch (const Error& error) {
-    throw error.within(fmt::format("{}: version {}", store.location(), revision.version));
-  }
-}
 
 StoredRing last_good(RingStore& store, const std::optional<Revision>& current) {
   try {
@@ -138,11 +123,12 @@ void create_ring(const std::string& ring, bool dry_run, const Cluster& cluster, 
     (overwrite ? write_cluster : create_cluster)(ring, cluster);
     return;
   }
-  const std::string text = format_cluster(cluster);
   const std::optional<Revision> current = store->read();
   if (current && !overwrite) {
     throw Error(ErrorCode::conflict, ring + ": a ring already exists there");
   }
+  const std::string text = format_cluster(
+      publishable(is_shared(ring) ? last_good(*store, current).cluster : Cluster{}, cluster));
   if (!dry_run) {
     store->publish(text, current);
   }

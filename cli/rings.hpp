@@ -16,11 +16,6 @@ inline constexpr Positional ring_argument{"RING", "A ring file, or etcd://host:p
 inline constexpr Positional store_argument{"STORE", ring_argument.help};
 inline constexpr Option dry_run_option{"--dry-run", "", "Show the result and write nothing"};
 
-/// Throws Error if the store holds nothing.
-[[nodiscard]] Revision newest_of(RingStore& store);
-/// Throws Error, naming the store and the version, if the text is not a valid ring.
-[[nodiscard]] Cluster cluster_of(const RingStore& store, const Revision& revision);
-
 struct StoredRing {
   std::uint64_t version;
   Cluster cluster;

@@ -5,13 +5,14 @@ include(GNUInstallDirs)
 
 set(keywheel_package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/keywheel)
 
-# keywheel_export(<target> [PACKAGES <find_package arguments>...] [MODULES <pkg-config name>...])
+# keywheel_export(<target> [COMPONENTS <keywheel component>...]
+#                 [PACKAGES <find_package arguments>...] [MODULES <pkg-config name>...])
 #
 # The target keywheel_store becomes keywheel::store, the find_package component "store" and the
-# pkg-config module keywheel-store. PACKAGES and MODULES name what it links to. Each component finds
+# pkg-config module keywheel-store. The arguments name what it links to. Each component finds
 # its own, so nobody needs the dependencies of a part that they do not use.
 function(keywheel_export target)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "PACKAGES;MODULES")
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "COMPONENTS;PACKAGES;MODULES")
   string(REGEX REPLACE "^keywheel_" "" component ${target})
   string(REPLACE "_" "-" module ${target})
   add_library(keywheel::${component} ALIAS ${target})
@@ -30,7 +31,9 @@ function(keywheel_export target)
 
   set(loader ${PROJECT_BINARY_DIR}/package/${component}-component.cmake)
   list(TRANSFORM arg_PACKAGES REPLACE "(.+)" "find_dependency(\\1)\n")
-  string(JOIN "" dependencies ${arg_PACKAGES})
+  list(TRANSFORM arg_COMPONENTS REPLACE "(.+)"
+       "include(\"\${CMAKE_CURRENT_LIST_DIR}/\\1-component.cmake\")\n")
+  string(JOIN "" dependencies ${arg_COMPONENTS} ${arg_PACKAGES})
   file(CONFIGURE OUTPUT ${loader} @ONLY CONTENT
        "@dependencies@include(\"\${CMAKE_CURRENT_LIST_DIR}/@component@-targets.cmake\")\n")
   install(FILES ${loader} DESTINATION ${keywheel_package_dir})

@@ -49,6 +49,8 @@ endfunction()
 keywheel_add_example(locate "")
 keywheel_add_example(hash_wheel "cache-3 cache-2 -> cache-2")
 keywheel_add_example(follow "version 1\nversion 2" keywheel::store)
+# tests/migrate/ runs this one.
+keywheel_add_example(redis_shell "" keywheel::client)
 keywheel_add_example(router "user:42: .* failed over to cache-[123]")
 keywheel_add_example(bounded_loads "3 3 3\n0 0 0")
 keywheel_add_example(sharded_map "2 pages, 400 about")

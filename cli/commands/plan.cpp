@@ -6,11 +6,11 @@
 
 #include "commands.hpp"
 #include "figures.hpp"
-#include "key_reader.hpp"
 #include "records.hpp"
 #include "reports.hpp"
 #include "rings.hpp"
 #include "table.hpp"
+#include "user_keys.hpp"
 
 namespace keywheel::cli {
 namespace {
@@ -49,21 +49,22 @@ struct Sides {
 Plan count(const Arguments& args, const Sides& sides, Output& out) {
   const bool list = args.has("--list");
   PlanCounter counter{sides.before, sides.after};
-  count_keys(args, !list || !out.is_terminal(), [&](std::span<const std::string_view> keys) {
-    sides.before.check_keys(keys);
-    sides.after.check_keys(keys);
-    const std::span<const MovedKey> moved = counter.add(keys);
-    if (list) {
-      for (const MovedKey& move : moved) {
-        write_key(out, move.key, sides.format);
-        sides.write_move(out, move.from, move.to);
-        out.write("\n");
-      }
-      out.flush();
-    }
-    // A limit is judged on every key, even if nobody reads the rest of the list.
-    return !out.closed() || args.has("--max-moved");
-  });
+  count_keys(args, sides.before.cluster(), !list || !out.is_terminal(),
+             [&](std::span<const std::string_view> keys) {
+               sides.before.check_keys(keys);
+               sides.after.check_keys(keys);
+               const std::span<const MovedKey> moved = counter.add(keys);
+               if (list) {
+                 for (const MovedKey& move : moved) {
+                   write_key(out, move.key, sides.format);
+                   sides.write_move(out, move.from, move.to);
+                   out.write("\n");
+                 }
+                 out.flush();
+               }
+               // A limit is judged on every key, even if nobody reads the rest of the list.
+               return !out.closed() || args.has("--max-moved");
+             });
   return counter.result();
 }
 
@@ -101,8 +102,8 @@ void write_json_with_ranges(Output& out, const Sides& sides, const Plan& result)
 }
 
 Exit run(const Arguments& args, Output& out) {
-  args.require_with("--list", "--keys");
-  args.require_with("-0", "--keys");
+  const bool counts = has_user_keys(args, "--list");
+  args.forbid_together("--ranges", "--live");
   args.forbid_together("--ranges", "--keys");
   const ReportStyle style{args};
   const double limit = args.has("--max-moved")
@@ -110,8 +111,7 @@ Exit run(const Arguments& args, Output& out) {
                            : 1;
   const Sides sides{load_ring(args.value("OLD")), load_ring(args.value("NEW")),
                     style.json ? Format::json : Format::tabs};
-  const Plan result =
-      args.has("--keys") ? count(args, sides, out) : plan(sides.before, sides.after);
+  const Plan result = counts ? count(args, sides, out) : plan(sides.before, sides.after);
 
   const bool ranges = args.has("--ranges");
   if (ranges && result.basis != Basis::exact) {
@@ -147,6 +147,7 @@ Command plan_command() {
       .positionals = {{"OLD", "The ring file in use"}, {"NEW", "The ring file to replace it"}},
       .options = {keys_option,
                   nul_option,
+                  live_option,
                   {"--list", "", "Print key, from and to for each key that moves"},
                   {"--ranges", "", "Print first, last, from and to for slots or hashes that move"},
                   {"--max-moved", "PCT",

@@ -1,4 +1,5 @@
 #include <fmt/core.h>
+#include <keywheel/migration.hpp>
 #include <keywheel/report_json.hpp>
 #include <keywheel/ring_file.hpp>
 
@@ -22,8 +23,10 @@ Exit run(const Arguments& args, Output& out) {
                 fmt::format("{}: it is at version {}, not {}; someone else has published",
                             store->location(), version, args.value("--if-version")));
   }
-  const Placement next = load_ring(args.value("RING"));
-  const Plan result = plan(Placement{last_good(*store, current).cluster}, next);
+  const Cluster wanted = read_ring(args.value("RING"));
+  const Cluster serving = last_good(*store, current).cluster;
+  const Placement next{publishable(serving, wanted)};
+  const Plan result = plan(Placement{serving}, next);
   if (!style.json) {
     print_plan(out, result, style);
     out.flush();

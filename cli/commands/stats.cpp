@@ -5,10 +5,10 @@
 
 #include "commands.hpp"
 #include "figures.hpp"
-#include "key_reader.hpp"
 #include "reports.hpp"
 #include "rings.hpp"
 #include "table.hpp"
+#include "user_keys.hpp"
 
 namespace keywheel::cli {
 namespace {
@@ -16,14 +16,15 @@ namespace {
 /// Also gives each key to `bounded`, if there is one.
 Stats count(const Arguments& args, const Placement& placement, BoundedCounter* bounded) {
   StatsCounter counter{placement};
-  count_keys(args, /*show_progress=*/true, [&](std::span<const std::string_view> keys) {
-    placement.check_keys(keys);
-    counter.add(keys);
-    if (bounded != nullptr) {
-      bounded->add(keys);
-    }
-    return true;
-  });
+  count_keys(args, placement.cluster(), /*show_progress=*/true,
+             [&](std::span<const std::string_view> keys) {
+               placement.check_keys(keys);
+               counter.add(keys);
+               if (bounded != nullptr) {
+                 bounded->add(keys);
+               }
+               return true;
+             });
   return counter.result();
 }
 
@@ -52,15 +53,13 @@ void report_bounded(const Arguments& args, Output& out, Cluster cluster, ReportS
 }
 
 Exit run(const Arguments& args, Output& out) {
-  args.require_with("-0", "--keys");
-  args.require_with("--bound", "--keys");
+  const bool counts = has_user_keys(args, "--bound");
   const ReportStyle style{args};
   const Placement placement = load_ring(args.value("RING"));
   if (args.has("--bound")) {
     report_bounded(args, out, placement.cluster(), style);
   } else {
-    print_stats(out, placement,
-                args.has("--keys") ? count(args, placement, nullptr) : stats(placement), style);
+    print_stats(out, placement, counts ? count(args, placement, nullptr) : stats(placement), style);
   }
   return Exit::done;
 }
@@ -74,6 +73,7 @@ Command stats_command() {
       .positionals = {ring_argument},
       .options = {keys_option,
                   nul_option,
+                  live_option,
                   {"--bound", "FACTOR",
                    "Take the keys as requests, and cap each node at FACTOR times its share"},
                   json_option,

@@ -22,6 +22,7 @@ struct Fleet {
       const StoredRing good = last_good(store, newest);
       print = good.version == newest.version ? fingerprint(good.cluster) : "none";
       version = newest.version;
+      guard = good.cluster.guard;
     }
     clients = store.clients();
   }
@@ -40,6 +41,7 @@ struct Fleet {
 
   std::uint64_t version = 0;
   std::string print;
+  std::optional<Guard> guard;
   std::optional<std::vector<ClientStatus>> clients;
 };
 
@@ -58,6 +60,10 @@ void print_json(Output& out, const Fleet& fleet, bool agreed) {
 
 void print_text(Output& out, const Fleet& fleet, std::size_t max_rows) {
   out.write(fmt::format("Version {}, fingerprint {}.\n", fleet.version, fleet.print));
+  if (fleet.guard) {
+    out.write(fmt::format("Guarded, in epoch {} and phase {}.\n", fleet.guard->epoch,
+                          to_string(fleet.guard->phase)));
+  }
   if (!fleet.clients) {
     out.write("A file keeps no list of its clients.\n");
     return;

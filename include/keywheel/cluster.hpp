@@ -4,6 +4,8 @@
 #include <functional>
 #include <limits>
 #include <map>
+#include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <variant>
@@ -38,6 +40,25 @@ struct Node {
 using OptionValue = std::variant<bool, std::int64_t, std::string>;
 using Options = std::map<std::string, OptionValue, std::less<>>;
 
+struct Cluster;
+
+/// Where an online migration stands. docs/migrating.md explains each.
+enum class Phase : std::uint8_t { stable, move, clean, revert, revert_clean };
+
+[[nodiscard]] std::string_view to_string(Phase phase) noexcept;
+
+/// What `keywheel guard` and `keywheel migrate` keep in a store's ring. It moves no key.
+struct Guard {
+  /// Hex digits that tell this fleet's servers from any other's.
+  std::string fleet{};
+  std::uint64_t epoch = 1;
+  Phase phase = Phase::stable;
+  /// The ring that keys are leaving; null when stable.
+  std::shared_ptr<const Cluster> from{};
+
+  bool operator==(const Guard& other) const;
+};
+
 /// Plain data: the contents of a ring file. Build a Placement from it to look keys up.
 struct Cluster {
   std::string scheme = "wheel";
@@ -47,6 +68,7 @@ struct Cluster {
   /// What runs on the nodes: "redis", "valkey", "memcached", or empty. It moves no key.
   std::string backend{};
   std::vector<Node> nodes{};
+  std::optional<Guard> guard{};
 
   /// The node with this name, or no_node. Takes linear time.
   [[nodiscard]] NodeId find(std::string_view name) const noexcept;

@@ -15,6 +15,7 @@ enum class ErrorCode {
   unavailable,      ///< A server could not be reached, or did not answer in time.
   denied,           ///< A server refused the credentials, or its certificate could not be verified.
   outcome_unknown,  ///< The reply to a write was lost, so it may or may not have happened.
+  server,           ///< A server answered with an error.
 };
 
 /// The one exception that keywheel throws. The message names the field, the value and the way out.

@@ -13,6 +13,7 @@
 #include <string_view>
 #include <vector>
 
+#include <keywheel/cluster.hpp>
 #include <keywheel/error.hpp>
 
 namespace keywheel {
@@ -81,6 +82,11 @@ class RingStore {
   /// In name order. Empty, as opposed to an empty list, if the store keeps none.
   [[nodiscard]] virtual std::optional<std::vector<ClientStatus>> clients() = 0;
 };
+
+/// Throws Error if the store holds nothing.
+[[nodiscard]] Revision newest_of(RingStore& store);
+/// Throws Error, naming the store and the version, if the text is not a valid ring.
+[[nodiscard]] Cluster cluster_of(const RingStore& store, const Revision& revision);
 
 /// How to reach etcd. A file needs none of it.
 struct StoreOptions {

@@ -1,6 +1,7 @@
 #include <keywheel/cluster.hpp>
 
 #include <algorithm>
+#include <array>
 #include <unordered_map>
 #include <unordered_set>
 
@@ -17,6 +18,17 @@ NodeId Cluster::find(std::string_view name) const noexcept {
   const auto found =
       std::find_if(nodes.begin(), nodes.end(), [&](const Node& node) { return node.name == name; });
   return found == nodes.end() ? no_node : static_cast<NodeId>(found - nodes.begin());
+}
+
+bool Guard::operator==(const Guard& other) const {
+  const bool same_from = from && other.from ? *from == *other.from : from == other.from;
+  return fleet == other.fleet && epoch == other.epoch && phase == other.phase && same_from;
+}
+
+std::string_view to_string(Phase phase) noexcept {
+  constexpr std::array<std::string_view, 5> names{"stable", "move", "clean", "revert",
+                                                  "revert-clean"};
+  return names[static_cast<std::size_t>(phase)];
 }
 
 void size_for_nodes(Cluster& cluster) {

@@ -152,6 +152,18 @@ void check_nodes(const std::vector<Node>& nodes, const detail::Scheme& scheme) {
   }
 }
 
+void normalize(Guard& guard) {
+  if (guard.fleet.empty() || guard.fleet.size() > 32 ||
+      guard.fleet.find_first_not_of("0123456789abcdef") != std::string::npos) {
+    refuse("guard: fleet must be 1 to 32 hex digits");
+  }
+  if ((guard.phase == Phase::stable) != (guard.from == nullptr))
+    refuse("guard: from must be there unless the phase is stable");
+  if (!guard.from) return;
+  if (guard.from->guard) refuse("guard: from cannot have a guard of its own");
+  guard.from = std::make_shared<const Cluster>(normalized(*guard.from));
+}
+
 }  // namespace
 
 const detail::Scheme& detail::scheme_named(std::string_view name) {
@@ -180,6 +192,7 @@ Cluster normalized(Cluster cluster) {
       throw error.within("backend");
     }
   }
+  if (cluster.guard) normalize(*cluster.guard);
   check_nodes(cluster.nodes, scheme);
   if (scheme.check != nullptr) scheme.check(cluster);
   return cluster;

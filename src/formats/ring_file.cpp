@@ -24,8 +24,9 @@ constexpr std::uint64_t format_version = 1;
 // From here up, a double no longer tells neighbouring whole numbers apart.
 constexpr std::uint64_t inexact_double = std::uint64_t{1} << 53;
 
-constexpr std::array<std::string_view, 6> cluster_fields{"keywheel", "scheme",  "options",
-                                                         "replicas", "backend", "nodes"};
+constexpr std::array<std::string_view, 7> cluster_fields{
+    "keywheel", "scheme", "options", "replicas", "backend", "nodes", "guard"};
+constexpr std::array<std::string_view, 4> guard_fields{"fleet", "epoch", "phase", "from"};
 constexpr std::array<std::string_view, 5> node_fields{"name", "weight", "zone", "address",
                                                       "points"};
 
@@ -228,11 +229,30 @@ auto naming(const std::filesystem::path& path, const Step& step) {
   }
 }
 
-}  // namespace
+Cluster read_ring(const Json& root);
 
-Cluster parse_cluster(std::string_view text) {
-  check_size(text);
-  const Json root = detail::parse_ring_json(text);
+Guard read_guard(const Json& object) {
+  require(object.is_object(), "it", "an object", object);
+  check_fields(object, guard_fields);
+  Guard guard;
+  read_text(object, "fleet", guard.fleet);
+  guard.epoch =
+      read_whole<std::uint64_t>(object.value("epoch", Json()), "epoch", 1, inexact_double);
+  std::string phase;
+  read_text(object, "phase", phase);
+  while (to_string(guard.phase) != phase) {
+    if (guard.phase == Phase::revert_clean) {
+      refuse("phase: " + detail::quoted(phase) + " is unknown");
+    }
+    guard.phase = static_cast<Phase>(static_cast<int>(guard.phase) + 1);
+  }
+  if (const Json* from = find_field(object, "from")) {
+    guard.from = std::make_shared<const Cluster>(read_ring(*from));
+  }
+  return guard;
+}
+
+Cluster read_ring(const Json& root) {
   require(root.is_object(), "a ring file", R"(an object such as {"keywheel": 1, "nodes": []})",
           root);
   check_version(root);
@@ -259,11 +279,17 @@ Cluster parse_cluster(std::string_view text) {
   for (const Json& node : *nodes) {
     cluster.nodes.push_back(read_node(node, cluster.nodes.size()));
   }
-  return normalized(std::move(cluster));
+  try {
+    if (const Json* guard = find_field(root, "guard")) {
+      cluster.guard = read_guard(*guard);
+    }
+  } catch (const Error& error) {
+    throw error.within("guard");
+  }
+  return cluster;
 }
 
-std::string format_cluster(const Cluster& cluster) {
-  const Cluster normal = normalized(cluster);
+std::string format_ring(const Cluster& normal) {
   std::string text = fmt::format(
       "{{\n  \"keywheel\": {},\n  \"scheme\": {},\n  \"options\": {},\n  \"replicas\": {},\n",
       format_version, json_text(normal.scheme), format_options(normal.options), normal.replicas);
@@ -276,7 +302,24 @@ std::string format_cluster(const Cluster& cluster) {
     text.append(separator).append(format_node(node));
     separator = ",\n    ";
   }
-  text += normal.nodes.empty() ? "]\n}\n" : "\n  ]\n}\n";
+  text += normal.nodes.empty() ? "]" : "\n  ]";
+  if (const std::optional<Guard>& guard = normal.guard) {
+    text += fmt::format(",\n  \"guard\": {{\"fleet\": \"{}\", \"epoch\": {}, \"phase\": \"{}\"{}}}",
+                        guard->fleet, guard->epoch, to_string(guard->phase),
+                        guard->from ? ", \"from\": " + format_ring(*guard->from) : "");
+  }
+  return text + "\n}";
+}
+
+}  // namespace
+
+Cluster parse_cluster(std::string_view text) {
+  check_size(text);
+  return normalized(read_ring(detail::parse_ring_json(text)));
+}
+
+std::string format_cluster(const Cluster& cluster) {
+  std::string text = format_ring(normalized(cluster)) + "\n";
   check_size(text);
   return text;
 }

@@ -55,18 +55,15 @@ class Follower::State {
     std::unique_lock lock(updating_);
     const std::uint64_t known = floor_;
     if (!is_file_) lock.unlock();
-    const std::optional<Revision> revision = store_->read();
-    if (!revision)
-      throw Error(ErrorCode::not_found,
-                  store_->location() + ": there is no ring there; publish one");
+    const Revision revision = newest_of(*store_);
     if (!is_file_) lock.lock();
-    if (!is_file_ && revision->version < known) {
+    if (!is_file_ && revision.version < known) {
       throw Error(ErrorCode::conflict,
                   fmt::format("{}: it is at version {}, and this client has had {}; if the store "
                               "was rebuilt, restart the client without its cache file",
-                              store_->location(), revision->version, known));
+                              store_->location(), revision.version, known));
     }
-    accept(*revision);
+    accept(revision);
   }
 
   [[nodiscard]] std::optional<Error> problem() const {
@@ -132,12 +129,8 @@ class Follower::State {
   }
 
   void serve(const Revision& revision) {
-    try {
-      const Placement placement(parse_cluster(revision.text));
-      router_.update(placement, std::max(revision.version, router_.snapshot()->version + 1));
-    } catch (const Error& error) {
-      throw error.within(fmt::format("{}: version {}", store_->location(), revision.version));
-    }
+    router_.update(Placement(cluster_of(*store_, revision)),
+                   std::max(revision.version, router_.snapshot()->version + 1));
     serving_ = revision;
     floor_ = revision.version;
     announced_ = false;

@@ -1,0 +1,63 @@
+#pragma once
+
+#include <array>
+#include <charconv>
+#include <initializer_list>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string_view>
+
+#include <keywheel/redis_reply.hpp>
+
+struct redisReader;
+
+// RESP2, the wire format of Redis.
+namespace keywheel::detail {
+
+using Words = std::span<const std::string_view>;
+
+inline void append_header(std::string& out, char kind, std::size_t number) {
+  std::array<char, 24> text{kind};
+  char* end = std::to_chars(&text[1], &text[22], number).ptr;
+  *end++ = '\r';
+  *end++ = '\n';
+  out.append(text.data(), static_cast<std::size_t>(end - text.data()));
+}
+
+inline void append_word(std::string& out, std::string_view word) {
+  append_header(out, '$', word.size());
+  out.append(word).append("\r\n");
+}
+
+/// `more` counts the words that the caller will append after these.
+inline void append_command(std::string& out, std::initializer_list<std::string_view> words,
+                           std::size_t more = 0) {
+  append_header(out, '*', words.size() + more);
+  for (const std::string_view word : words) append_word(out, word);
+}
+
+inline void append_command(std::string& out, std::initializer_list<std::string_view> words,
+                           Words rest) {
+  append_command(out, words, rest.size());
+  for (const std::string_view word : rest) append_word(out, word);
+}
+
+/// Turns bytes into replies, as they come.
+class ReplyReader {
+ public:
+  ReplyReader();
+  ReplyReader(const ReplyReader&) = delete;
+  ReplyReader& operator=(const ReplyReader&) = delete;
+  ~ReplyReader();
+
+  void feed(std::string_view bytes);
+  /// Empty until a whole one has come. Throws ErrorCode::unavailable if the bytes are not RESP.
+  [[nodiscard]] std::optional<RedisReply> next();
+
+ private:
+  redisReader* reader_;
+  RedisReply building_;
+};
+
+}  // namespace keywheel::detail

@@ -1,0 +1,8 @@
+file(GLOB sources CONFIGURE_DEPENDS *.cpp memcached/*.cpp)
+add_library(keywheel_move ${sources})
+keywheel_target_defaults(keywheel_move)
+set_target_properties(keywheel_move PROPERTIES POSITION_INDEPENDENT_CODE ON)
+target_include_directories(keywheel_move PRIVATE ${PROJECT_SOURCE_DIR}/src)
+target_include_directories(keywheel_move SYSTEM PRIVATE ${XXHASH_INCLUDE_DIR})
+target_link_libraries(keywheel_move PUBLIC keywheel::client PRIVATE fmt::fmt)
+keywheel_export(keywheel_move COMPONENTS client MODULES keywheel-client)

@@ -1,0 +1,27 @@
+#pragma once
+
+#include "client/topology.hpp"
+#include "move/key_spool.hpp"
+#include "move/run.hpp"
+
+// The mover's work in each phase of an online migration. It keeps no state that a later run needs.
+// Each throws StaleEpoch if someone else has published a later phase.
+namespace keywheel::detail {
+
+/// For each source, every key that leaves it. Complete, because a fenced source gains none.
+using LeavingKeys = std::map<std::string, KeySpool>;
+
+/// Move: fences all servers, and copies every moving key that no client has marked.
+[[nodiscard]] LeavingKeys copy_forward(Run& run, const Topology& topology);
+
+/// Revert: fences all servers, and copies back the keys that clients marked during Move.
+void copy_back(Run& run, const Topology& topology);
+
+/// Clean: fences all servers, and deletes the old copies and the marks. A source that is not in
+/// `known` is scanned.
+void clean(Run& run, const Topology& topology, LeavingKeys& known);
+
+/// UNLINK, behind the fence. Returns how many of the keys there were.
+std::uint64_t delete_fenced(const Epoch& epoch, Link& link, Words keys);
+
+}  // namespace keywheel::detail

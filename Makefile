@@ -3,16 +3,17 @@
 PREFIX ?= /usr/local
 WERROR ?= OFF
 PYTEST := build/venv/bin/pytest
+PROVE := PYTHONPATH=tests/support build/venv/bin/python tests/proof/prove.py build/bin/keywheel
 
 # $(call build,OPTIONS) builds in build/. Parts that OPTIONS does not ask for are switched off, so
 # that a target never needs another target's packages.
 define build
 	@cmake --preset default --log-level=WARNING -DKEYWHEEL_WERROR=$(WERROR) \
-	  -DKEYWHEEL_TESTS=OFF -DKEYWHEEL_BENCH=OFF $(1) >/dev/null
+	  -DKEYWHEEL_TESTS=OFF -DKEYWHEEL_PROOF=OFF -DKEYWHEEL_BENCH=OFF $(1) >/dev/null
 	@cmake --build build
 endef
 
-.PHONY: all demo test test-asan test-tsan bench lint format install clean
+.PHONY: all demo demo-migrate proof test test-asan test-tsan bench lint format install clean
 .NOTPARALLEL:
 
 all:
@@ -22,6 +23,16 @@ demo:
 	@scripts/setup build
 	$(call build)
 	build/bin/keywheel plan examples/before.json examples/after.json
+
+demo-migrate:
+	@scripts/setup build demo
+	$(call build,-DKEYWHEEL_PROOF=ON)
+	@$(PROVE) --demo $(ARGS)
+
+proof:
+	@scripts/setup build test
+	$(call build,-DKEYWHEEL_PROOF=ON)
+	@$(PROVE) $(ARGS)
 
 test:
 	@scripts/setup build test

@@ -1,0 +1,57 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+
+// memcached's text and meta protocols, as functions on text. Lines come without their ending, and
+// any bytes are accepted.
+namespace keywheel::detail::memcached {
+
+/// Appends a meta command and its key, and then `arguments`, which may be empty, and the line's
+/// end.
+void append_request(std::string& out, std::string_view command, std::string_view key,
+                    std::string_view arguments);
+
+/// The first line of the reply to a meta command.
+struct MetaReply {
+  enum class Code : std::uint8_t {
+    /// VA: `size` bytes follow, and a line ending.
+    value,
+    /// HD, or ME.
+    done,
+    /// EN or NF.
+    missing,
+    /// NS.
+    not_stored,
+  };
+
+  Code code = Code::done;
+  /// Of the value; for ME, of the whole item.
+  std::uint64_t size = 0;
+  std::uint32_t flags = 0;
+  /// Seconds; negative for no expiry.
+  std::int64_t time_left = -1;
+  std::uint64_t cas = 0;
+};
+
+/// Empty for an error, and for anything malformed.
+[[nodiscard]] std::optional<MetaReply> parse_meta_reply(std::string_view line) noexcept;
+
+/// The key in a line of `lru_crawler metadump`. Empty if the line is not an item's.
+[[nodiscard]] std::optional<std::string> parse_listed_key(std::string_view line);
+
+struct Stat {
+  std::string_view name;
+  std::string_view value;
+};
+
+/// Empty if the line is not a STAT.
+[[nodiscard]] std::optional<Stat> parse_stat(std::string_view line) noexcept;
+
+/// What to send as a TTL for an item with `time_left`, to a server whose clock says `now`. Over 30
+/// days, the protocol takes only a time of day.
+[[nodiscard]] std::int64_t expiry_argument(std::int64_t time_left, std::int64_t now) noexcept;
+
+}  // namespace keywheel::detail::memcached

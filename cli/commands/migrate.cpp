@@ -76,8 +76,17 @@ Exit run_migrate(const Arguments& args, Output& out) {
 
 Exit run_guard(const Arguments& args, Output& out) {
   args.require_with("--force", "--off");
+  args.require_with("--failover", "--address");
+  args.require_with("--address", "--failover");
+  args.forbid_together("--failover", "--off");
   const auto store = writable_store(args.value("STORE"));
-  if (args.has("--off")) {
+  if (args.has("--failover")) {
+    const bool fenced = fail_over(*store, ServerOptions::from_environment(),
+                                  args.value("--failover"), args.value("--address"));
+    out.write(fenced ? "The replica has taken over, and the old server is fenced.\n"
+                     : "The replica has taken over. The old server could not be fenced: let it "
+                       "take no writes until every client has the new ring.\n");
+  } else if (args.has("--off")) {
     unguard_fleet(*store, ServerOptions::from_environment(), args.has("--force"));
     out.write("The fleet is not guarded.\n");
   } else {
@@ -123,7 +132,9 @@ Command guard_command() {
       .name = "guard",
       .summary = "Ready a Redis or Valkey fleet for keywheel's client and online migration",
       .positionals = {store_argument},
-      .options = {{"--off", "", "End the guard; keywheel's clients then fail"},
+      .options = {{"--failover", "NODE", "Its replica has been made a primary, at --address"},
+                  {"--address", "A", "With --failover"},
+                  {"--off", "", "End the guard; keywheel's clients then fail"},
                   {"--force", "", "With --off: even during a migration, or with a server down"}},
       .examples = {"guard etcd://127.0.0.1:2379/cache/ring"},
       .run = run_guard,

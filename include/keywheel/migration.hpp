@@ -74,6 +74,11 @@ void guard_fleet(RingStore& store, const ServerOptions& options);
 /// Ends the guard; clients then fail. It refuses during a migration, or if a server is down, unless
 /// `force`.
 void unguard_fleet(RingStore& store, const ServerOptions& options, bool force);
+/// Gives a node the address of its replica, which has been made a primary, in a new epoch. Returns
+/// whether the old server could be fenced; if not, it must take no writes until every client has
+/// the new ring.
+bool fail_over(RingStore& store, const ServerOptions& options, const std::string& node,
+               const std::string& address);
 /// What to publish so that `next` replaces `current`. Throws Error if that would move a guarded
 /// fleet's keys.
 [[nodiscard]] Cluster publishable(const Cluster& current, Cluster next);

@@ -89,6 +89,13 @@ CommandTraits CommandTable::inspect(Words words, std::vector<std::string_view>& 
     }
   }
 
+  // The server names the first of these as the key, and writes to the last.
+  const auto stores = [](std::string_view word) {
+    return lower_case(word) == "store" || lower_case(word) == "storedist";
+  };
+  if (name.starts_with("georadius") && std::count_if(words.begin() + 2, words.end(), stores) > 1)
+    refuse(name, "it has STORE twice");
+
   const std::size_t before = keys.size();
   if (entry.movable_keys) {
     for (const RedisReply& key : ask(words).items) {

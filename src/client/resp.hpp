@@ -10,7 +10,7 @@
 
 #include <keywheel/redis_reply.hpp>
 
-struct redisReader;
+struct redisReader;  // NOLINT(readability-identifier-naming): it is from hiredis.
 
 // RESP2, the wire format of Redis.
 namespace keywheel::detail {

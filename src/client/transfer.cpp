@@ -41,7 +41,8 @@ class Imports {
     result_.keys += payload.empty() ? 0 : 1;
     result_.bytes += payload.size();
     constexpr std::size_t most_bytes = std::size_t{1} << 20;
-    if ((waiting_bytes_ += key.size() + payload.size()) >= most_bytes) flush();
+    waiting_bytes_ += key.size() + payload.size();
+    if (waiting_bytes_ >= most_bytes) flush();
   }
 
   Transferred finish() && {

@@ -6,7 +6,8 @@
 
 #include <keywheel/migration.hpp>
 
-#include "client/topology.hpp"
+#include "core/text.hpp"
+#include "move/online_steps.hpp"
 #include "move/redis_preflight.hpp"
 #include "move/stored_fleet.hpp"
 
@@ -64,24 +65,67 @@ void unguard_fleet(RingStore& store, const ServerOptions& options, bool force) {
   fleet.publish(fleet.ring().cluster(), std::nullopt);
 }
 
+bool fail_over(RingStore& store, const ServerOptions& options, const std::string& node,
+               const std::string& address) {
+  detail::StoredFleet fleet(store);
+  Guard guard = fleet.guard();
+  Cluster ring = fleet.ring().cluster();
+  Cluster from = guard.from ? *guard.from : Cluster{};
+  const Cluster& listing = ring.find(node) != no_node ? ring : from;
+  if (listing.find(node) == no_node)
+    throw Error(ErrorCode::not_found, "there is no node " + detail::quoted(node));
+  const std::string old_address = listing.nodes[listing.find(node)].endpoint();
+  for (Cluster* cluster : {&ring, &from}) {
+    for (Node& listed : cluster->nodes) {
+      if (listed.endpoint() == old_address) listed.address = address;
+    }
+  }
+  if (fingerprint(ring) != fleet.ring().fingerprint()) {
+    throw Error(ErrorCode::invalid,
+                "node " + detail::quoted(node) +
+                    ": this scheme hashes its address, so a new one would move keys");
+  }
+
+  const detail::Topology before(fleet.ring());
+  const std::vector<std::string> members = before.change.servers();
+  detail::Links links(options);
+  const bool is_heir =
+      !std::binary_search(members.begin(), members.end(), address) &&
+      links.to(address).call({"GET", detail::epoch_key}).text == before.epoch.text() &&
+      detail::ServerInfo::of(links, address).text("role") == "master";
+  if (!is_heir)
+    throw Error(
+        ErrorCode::invalid,
+        address + ": it is not an up-to-date replica of this fleet that has been made a primary");
+
+  ++guard.epoch;
+  if (guard.from) guard.from = std::make_shared<const Cluster>(std::move(from));
+  fleet.publish(std::move(ring), std::move(guard));
+  const detail::Topology after(fleet.ring());
+  bool fenced = true;
+  try {
+    try {
+      after.epoch.raise(links.to(old_address));
+    } catch (const Error&) {
+      fenced = false;
+    }
+    raise_all(links, after);
+  } catch (const detail::StaleEpoch& stale) {
+    throw stale.error();
+  }
+  return fenced;
+}
+
 Cluster publishable(const Cluster& current, Cluster next) {
   next.guard = current.guard;
   next = normalized(std::move(next));
   if (!current.guard || next == normalized(current)) return next;
   require_stable(*current.guard);
-  // A node may go to a new address, as after a failover: a server without the fleet's epoch is
-  // never used.
-  const std::vector<std::string> before = detail::servers_of(Placement(current));
-  const std::vector<std::string> after = detail::servers_of(Placement(next));
-  bool moves_keys = fingerprint(current) != fingerprint(next);
-  for (std::size_t i = 0; i < after.size() && !moves_keys; ++i) {
-    moves_keys =
-        after[i] != before[i] && std::find(before.begin(), before.end(), after[i]) != before.end();
-  }
-  if (moves_keys) {
+  if (!detail::place_alike(Placement(current), Placement(next))) {
     throw Error(ErrorCode::invalid,
                 "the fleet is guarded, and this would change where keys belong without moving "
-                "them; use `keywheel migrate`");
+                "them; use `keywheel migrate`, "
+                "or `keywheel guard --failover` for a replica that has taken over");
   }
   return next;
 }

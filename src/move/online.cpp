@@ -46,6 +46,8 @@ void preflight(Run& run, const Topology& stable, const Placement& next) {
     return delete_fenced(stable.epoch, link, keys);
   });
   admit_all();
+  // A mark left by a migration that was abandoned would stop its key from being copied.
+  delete_marks(links, stable.epoch, change.servers());
 }
 
 /// Runs the published phase and those after it, until the fleet is stable or a key fails.
@@ -68,8 +70,10 @@ void carry_on(Run& run, StoredFleet& fleet) {
           *fleet.guard().from);
   }
   clean(run, Topology(fleet.ring()), leaving);
-  // To a client Stable is the same as Clean, so it needs no epoch of its own.
-  fleet.publish(fleet.ring().cluster(), Guard{fleet.guard().fleet, fleet.guard().epoch});
+  // Servers that have left stay an epoch behind, which tells them from a member's replica.
+  fleet.publish(fleet.ring().cluster(), Guard{fleet.guard().fleet, fleet.guard().epoch + 1});
+  detail::Links links(run.options().servers);
+  raise_all(links, Topology(fleet.ring()));
 }
 
 MigrationSummary run_online(RingStore& store, const MigrationOptions& options,

@@ -8,11 +8,31 @@ namespace {
 
 constexpr std::size_t most_batch_keys = 500;
 
-void raise_all(Links& links, const Topology& topology) {
-  for (const std::string& server : topology.change.servers()) {
-    retrying(links, [&] { topology.epoch.raise(links.to(server)); });
+/// What must hold still on the servers that are copied to, for the copies to be trusted.
+class TargetWatch {
+ public:
+  TargetWatch(Links& links, const Topology& topology) : links_(links) {
+    for (const std::string& target : topology.change.targets())
+      before_.emplace(target, ServerInfo::of(links, target));
   }
-}
+
+  void check() const {
+    for (const auto& [target, before] : before_) {
+      const ServerInfo now = ServerInfo::of(links_, target);
+      const bool restarted = now.text("run_id") != before.text("run_id");
+      if (!restarted && now.number("evicted_keys") == before.number("evicted_keys")) continue;
+      throw Error(ErrorCode::conflict,
+                  target +
+                      (restarted ? ": it restarted"
+                                 : ": it evicted keys, so raise its maxmemory; that was") +
+                      " during the copy. Nothing was deleted; run the command again");
+    }
+  }
+
+ private:
+  Links& links_;
+  std::map<std::string, ServerInfo> before_;
+};
 
 /// Copies one source's keys in batches of about a megabyte, going by the sizes so far. The source
 /// holds a batch's payloads until they are read.
@@ -67,6 +87,12 @@ void delete_all(Run& run, Links& links, const Topology& topology, const std::str
 
 }  // namespace
 
+void raise_all(Links& links, const Topology& topology) {
+  for (const std::string& server : topology.change.servers()) {
+    retrying(links, [&] { topology.epoch.raise(links.to(server)); });
+  }
+}
+
 std::uint64_t delete_fenced(const Epoch& epoch, Link& link, Words keys) {
   // unpack() takes only some thousands of values.
   static const std::string script = fenced_script(R"(
@@ -87,6 +113,7 @@ LeavingKeys copy_forward(Run& run, const Topology& topology) {
   const std::vector<std::string> sources = topology.change.sources();
   Links control(run.options().servers);
   raise_all(control, topology);
+  const TargetWatch targets(control, topology);
   run.begin("copy", count_keys(control, sources));
   // Each list holds a file open. Sources past this many are scanned again instead.
   constexpr std::size_t most_lists = 256;
@@ -110,14 +137,14 @@ LeavingKeys copy_forward(Run& run, const Topology& topology) {
     });
     copier.flush();
   });
-  // A server that restarted empty has lost its epoch along with what was copied to it.
-  raise_all(control, topology);
+  targets.check();
   return leaving;
 }
 
 void copy_back(Run& run, const Topology& topology) {
   Links control(run.options().servers);
   raise_all(control, topology);
+  const TargetWatch targets(control, topology);
   run.begin("copy back", 0);
   run.for_each(servers_of(topology.change.from()), [&](const std::string& source) {
     Links links(run.options().servers);
@@ -129,7 +156,7 @@ void copy_back(Run& run, const Topology& topology) {
     scan_keys(links, source, copy, move_marks);
     copier.flush();
   });
-  raise_all(control, topology);
+  targets.check();
 }
 
 void clean(Run& run, const Topology& topology, LeavingKeys& known) {
@@ -159,10 +186,14 @@ void clean(Run& run, const Topology& topology, LeavingKeys& known) {
     }
   });
 
-  for (const std::string& server : topology.change.servers()) {
-    for (const auto& entry : ServerInfo::of(control, server).databases()) {
-      retrying(control, [&] {
-        return delete_fenced(topology.epoch, control.to(server, entry.first),
+  delete_marks(control, topology.epoch, topology.change.servers());
+}
+
+void delete_marks(Links& links, const Epoch& epoch, const std::vector<std::string>& servers) {
+  for (const std::string& server : servers) {
+    for (const auto& entry : ServerInfo::of(links, server).databases()) {
+      retrying(links, [&] {
+        return delete_fenced(epoch, links.to(server, entry.first),
                              std::array{move_marks, revert_marks});
       });
     }

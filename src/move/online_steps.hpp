@@ -21,6 +21,9 @@ void copy_back(Run& run, const Topology& topology);
 /// `known` is scanned.
 void clean(Run& run, const Topology& topology, LeavingKeys& known);
 
+void raise_all(Links& links, const Topology& topology);
+void delete_marks(Links& links, const Epoch& epoch, const std::vector<std::string>& servers);
+
 /// UNLINK, behind the fence. Returns how many of the keys there were.
 std::uint64_t delete_fenced(const Epoch& epoch, Link& link, Words keys);
 

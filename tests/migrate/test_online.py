@@ -1,6 +1,7 @@
 """The guarded client and online migration, case by case. tests/proof/ puts them under load."""
 
 import json
+import os
 import signal
 import subprocess
 import time
@@ -123,7 +124,14 @@ def test_the_client_refuses_by_name_before_anything_runs(fleet, client):
             "SELECT 1",
         ),
         *("SSUBSCRIBE a", "MOVE a 1", "SORT a BY w*", "COPY {a}1 {a}2 DB 1", "EVAL return(1) 0"),
-        *("MSET a 1 b 2", "RENAME a b", "NOSUCH a", "GET", f"DEL {EPOCH}"),
+        *(
+            "MSET a 1 b 2",
+            "RENAME a b",
+            "GEORADIUS g 1 1 5 km STORE g STORE h",
+            "NOSUCH a",
+            "GET",
+            f"DEL {EPOCH}",
+        ),
     ):
         answer = ask(f"SET first 1 ; {command}")
         assert answer.lower().startswith(f'refused the command "{command.split()[0].lower()}'), (
@@ -375,3 +383,48 @@ def test_an_acl_user_over_tls(
         > 0
     )
     assert ask("MGET k1 k2 k3 k4") == "[ 1 2 3 4 ]"
+
+
+def test_only_a_promoted_replica_can_take_over(keywheel, fleet, redis_fleet, ring_of, client):
+    fill(client())
+    keywheel("migrate", "store.json", ring_of("replaced.json", [fleet[0], fleet[2]]))
+    assert "keywheel migrate" in keywheel.error("publish", "old.json", "store.json")
+    take_over = ["guard", "store.json", "--failover", "n1", "--address"]
+    assert "not an up-to-date replica" in keywheel.error(*take_over, fleet[1].address)
+
+    keywheel("pull", "store.json", "frozen.json")
+    late = client("frozen.json")
+    fleet[2]("CONFIG", "SET", "repl-diskless-sync-delay", 0)
+    (heir,) = redis_fleet(1, "--replicaof", "127.0.0.1", fleet[2].port)
+    eventually(lambda: b"master_link_status:up" in heir("INFO", "replication"))
+    assert "not an up-to-date replica" in keywheel.error(*take_over, heir.address)
+    heir("REPLICAOF", "NO", "ONE")
+    assert "is fenced" in keywheel(*take_over, heir.address)
+    assert fleet[2]("GET", EPOCH) == heir("GET", EPOCH)
+    keywheel("pull", "store.json", "frozen.json")
+    key = key_on(keywheel, 1)
+    assert late(f"INCR {key}") == heir("GET", key).decode() == str(int(key[1:]) + 1)
+
+
+def test_marks_left_on_a_joining_server_hide_no_key(keywheel, fleet, client):
+    fill(client())
+    key = key_on(keywheel, 0, 2)
+    fleet[2]("SADD", "__keywheel__:moved", key)
+    keywheel("migrate", "store.json", "new.json")
+    assert fleet[2]("GET", key) == key[1:].encode()
+
+
+def test_nothing_is_deleted_if_the_target_evicts(keywheel, fleet):
+    keys = [b"k%d" % i for i in range(300)]
+    sides = zip(
+        keys, owners(keywheel, "old.json", keys), owners(keywheel, "new.json", keys), strict=True
+    )
+    # Only the keys that move are large, so that preflight's estimate is too low.
+    for key, old, new in sides:
+        fleet[old]("SET", key, os.urandom(100_000 if new == 2 else 1), "EX", 1000)
+    fleet[2]("CONFIG", "SET", "maxmemory", "8mb", "maxmemory-policy", "volatile-lru")
+    assert "it evicted keys" in keywheel.error("migrate", "store.json", "new.json")
+    assert len(fleet[0].keys() | fleet[1].keys()) == 300
+    fleet[2]("CONFIG", "SET", "maxmemory", 0)
+    keywheel("migrate", "store.json", "new.json")
+    assert sum(len(server.keys()) for server in fleet) == 300

@@ -22,9 +22,10 @@ void Copier::add(std::string_view key, const MetaReply& item) {
   Batch& batch = batches_[target];
   // Mode E only adds.
   append_request(
-      batch.requests, "ms", key,
+      batch.requests.text, "ms", key,
       fmt::format("{} F{} T{} ME", item.size, item.flags, expiry_argument(item.time_left, now)));
-  batch.requests.append(source_.value(item.size)).append("\r\n");
+  batch.requests.text.append(source_.value(item.size)).append("\r\n");
+  batch.requests.end_request();
   batch.items.emplace_back(key, item.size);
   constexpr std::size_t most_bytes = std::size_t{1} << 20;
   if ((waiting_bytes_ += item.size) >= most_bytes) flush();

@@ -25,7 +25,7 @@ class Copier {
 
  private:
   struct Batch {
-    std::string requests;
+    Pipeline requests;
     /// Each key, and the size of its value.
     std::vector<std::pair<std::string_view, std::uint64_t>> items;
   };

@@ -69,6 +69,19 @@ std::int64_t Server::now() {
   return here + *clock_offset_;
 }
 
+void Server::send(const Pipeline& requests) {
+  // memcached can stall on a TLS record that begins inside one request and holds another: it reads
+  // part of the record, and then waits on the socket for the rest. So each write is whole requests
+  // that fit one record, or a single longer one.
+  constexpr std::size_t most_bytes = 16'000;
+  std::size_t start = 0;
+  for (std::size_t i = 0; i < requests.ends.size(); ++i) {
+    if (i + 1 < requests.ends.size() && requests.ends[i + 1] - start <= most_bytes) continue;
+    send(std::string_view(requests.text).substr(start, requests.ends[i] - start));
+    start = requests.ends[i];
+  }
+}
+
 void Server::receive_more() {
   constexpr std::size_t least_room = 65'536;
   if (start_ > 0) std::memmove(buffer_.data(), &buffer_[start_], end_ - start_);
@@ -115,12 +128,13 @@ void Server::ask_each(std::string_view command, Words keys, std::string_view arg
                       const std::function<void(std::string_view, std::string_view)>& visit) {
   // memcached stops reading while its replies wait, so what is sent must fit the sockets' buffers.
   constexpr std::size_t most_bytes = 32'768;
-  std::string requests;
   while (!keys.empty()) {
-    requests.clear();
+    Pipeline requests;
     std::size_t count = 0;
-    while (count < keys.size() && requests.size() < most_bytes)
-      append_request(requests, command, keys[count++], arguments);
+    while (count < keys.size() && requests.text.size() < most_bytes) {
+      append_request(requests.text, command, keys[count++], arguments);
+      requests.end_request();
+    }
     send(requests);
     for (const std::string_view key : keys.first(count)) visit(key, line());
     keys = keys.subspan(count);

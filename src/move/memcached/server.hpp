@@ -20,6 +20,15 @@ struct Stats {
   std::map<std::string, std::string, std::less<>> fields;
 };
 
+/// Requests to be sent together.
+struct Pipeline {
+  /// Call it after appending each whole request to `text`.
+  void end_request() { ends.push_back(text.size()); }
+
+  std::string text;
+  std::vector<std::size_t> ends;
+};
+
 /// A conversation with one memcached server. Calls throw Error, naming it; after that, drop it.
 class Server {
  public:
@@ -31,6 +40,7 @@ class Server {
   [[nodiscard]] std::int64_t now();
 
   void send(std::string_view bytes) { connection_->send(bytes); }
+  void send(const Pipeline& requests);
   /// What these two return lasts until the next call.
   [[nodiscard]] std::string_view line();
   [[nodiscard]] std::string_view value(std::size_t size);

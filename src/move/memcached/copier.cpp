@@ -28,7 +28,8 @@ void Copier::add(std::string_view key, const MetaReply& item) {
   batch.requests.end_request();
   batch.items.emplace_back(key, item.size);
   constexpr std::size_t most_bytes = std::size_t{1} << 20;
-  if ((waiting_bytes_ += item.size) >= most_bytes) flush();
+  waiting_bytes_ += item.size;
+  if (waiting_bytes_ >= most_bytes) flush();
 }
 
 void Copier::flush() {

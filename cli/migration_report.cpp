@@ -103,10 +103,9 @@ void print_survey(Output& out, const MoveSurvey& survey, ReportStyle style) {
     return;
   }
   Table flows{{{"FROM", left}, {"TO", left}, {"KEYS"}, {"BYTES"}}};
-  MoveSurvey::Flow total;
+  std::uint64_t bytes = 0;
   for (const MoveSurvey::Flow& flow : survey.flows) {
-    total.keys += flow.keys;
-    total.bytes += flow.bytes;
+    bytes += flow.bytes;
     const auto size = static_cast<double>(flow.bytes);
     flows.add({.cells = {flow.from, flow.to, with_commas(flow.keys), with_commas(flow.bytes)},
                .bar = size,
@@ -118,8 +117,8 @@ void print_survey(Output& out, const MoveSurvey& survey, ReportStyle style) {
                            with_commas(big.bytes)},
                  .rank = static_cast<double>(big.bytes)});
   }
-  out.write(fmt::format("Dry run: {} of {} would move, taking {}.\n", with_commas(total.keys),
-                        count_of(survey.keys, "key"), count_of(total.bytes, "byte")));
+  out.write(fmt::format("Dry run: {} would move, taking {}.\n", count_of(survey.keys, "key"),
+                        count_of(bytes, "byte")));
   write_findings(out, survey.summary);
   flows.print(out, style.max_rows);
   biggest.print(out, style.max_rows);

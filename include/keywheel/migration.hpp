@@ -92,7 +92,7 @@ bool fail_over(RingStore& store, const ServerOptions& options, const std::string
 
 // With the writers stopped, for any client. The rings' `backend` says what the servers are.
 
-/// Copies and verifies. It deletes nothing, and fails if the servers' counters show that writes
+/// Copies and verifies. It deletes no original, and fails if the servers' counters show that writes
 /// went on.
 [[nodiscard]] MigrationSummary copy_stopped(const Cluster& before, const Cluster& after,
                                             const MigrationOptions& options);
@@ -118,6 +118,7 @@ struct MoveSurvey {
     std::uint64_t bytes = 0;
   };
 
+  /// Those that would move.
   std::uint64_t keys = 0;
   /// Both are largest first. Bytes are what the source says that the keys take in memory.
   std::vector<Flow> flows{};

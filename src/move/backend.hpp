@@ -23,6 +23,13 @@ struct WriteCount {
   bool operator==(const WriteCount&) const = default;
 };
 
+struct Memory {
+  std::uint64_t used = 0;
+  /// 0 for none.
+  std::uint64_t limit = 0;
+  std::uint64_t evictions = 0;
+};
+
 /// One thread's connections to a fleet.
 class Fleet {
  public:
@@ -39,6 +46,7 @@ class Fleet {
   virtual void preflight(const Change& change) = 0;
 
   [[nodiscard]] virtual std::uint64_t key_count(const std::string& server) = 0;
+  [[nodiscard]] virtual Memory memory(const std::string& server) = 0;
   /// Visits every key, in batches. `visit` may make other calls. A cut-off listing is an Error.
   virtual void list(const std::string& server, const Visit& visit) = 0;
   /// In milliseconds, for each key.

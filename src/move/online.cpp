@@ -5,6 +5,7 @@
 
 #include "move/online_steps.hpp"
 #include "move/redis_preflight.hpp"
+#include "move/stopped_steps.hpp"
 #include "move/stored_fleet.hpp"
 
 namespace keywheel {
@@ -45,6 +46,9 @@ void preflight(Run& run, const Topology& stable, const Placement& next) {
   check_strays(run, change, [&](detail::Link& link, detail::Words keys) {
     return delete_fenced(stable.epoch, link, keys);
   });
+  const auto backend =
+      detail::backend_of(change.from().cluster(), change.to().cluster(), run.options().servers);
+  detail::StoppedSteps(run, change, *backend, /*report_strays=*/false).check_room();
   admit_all();
   // A mark left by a migration that was abandoned would stop its key from being copied.
   delete_marks(links, stable.epoch, change.servers());

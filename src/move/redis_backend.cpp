@@ -58,6 +58,11 @@ class RedisFleet final : public Fleet {
     return count_keys(links_, {server});
   }
 
+  Memory memory(const std::string& server) override {
+    const ServerInfo info = ServerInfo::of(links_, server);
+    return {info.number("used_memory"), info.number("maxmemory"), info.number("evicted_keys")};
+  }
+
   void list(const std::string& server, const Visit& visit) override {
     RecentKeys recent;
     scan_keys(links_, server, [&](int database, Words keys) {

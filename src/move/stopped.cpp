@@ -136,7 +136,12 @@ class StoppedMove {
       steps_.clear_targets(/*remove=*/true);
     }
     backend_->connect()->preflight(change_);
-    if (!drop_copies) steps_.clear_targets(run_.options().delete_strays);
+    // The lists that the copy goes by are made later, once writes are being counted.
+    StoppedSteps look_ahead(run_, change_, *backend_, /*report_strays=*/false);
+    // With nothing left to copy, what the targets hold is a finished move's only copy.
+    if (!drop_copies)
+      steps_.clear_targets(run_.options().delete_strays && look_ahead.any_old_copies());
+    look_ahead.check_room();
     const std::unique_ptr<Fleet> fleet = backend_->connect();
     for (const std::string& server : servers_) baseline_[server] = others_writes(*fleet, server);
   }
@@ -188,13 +193,28 @@ class StoppedMove {
     }
   }
 
+  [[nodiscard]] std::map<std::string, std::uint64_t> evictions() const {
+    const std::unique_ptr<Fleet> fleet = backend_->connect();
+    std::map<std::string, std::uint64_t> counts;
+    for (const std::string& target : change_.targets())
+      counts[target] = fleet->memory(target).evictions;
+    return counts;
+  }
+
   void copy_and_verify() {
     mark_all(Stage::copying);
+    const auto evictions_before = evictions();
     StoppedSteps::Witnesses witnesses;
     try {
       witnesses = steps_.copy();
       if (!run_.any_failed()) steps_.verify();
       check_no_writes();
+      for (const auto& [target, count] : evictions()) {
+        if (count == evictions_before.at(target)) continue;
+        refuse(target,
+               "it evicted keys during the copy. No original was deleted; give it more memory and "
+               "run the command again");
+      }
     } catch (...) {
       mark_unfinished();
       throw;

@@ -33,8 +33,44 @@ void verify_batch(Run& run, Fleet& fleet, const std::string& source, const std::
 
 }  // namespace
 
-StoppedSteps::StoppedSteps(Run& run, const Change& change, Backend& backend)
-    : run_(run), change_(change), backend_(backend), sources_(change.sources()) {}
+StoppedSteps::StoppedSteps(Run& run, const Change& change, Backend& backend, bool report_strays)
+    : run_(run),
+      change_(change),
+      backend_(backend),
+      report_strays_(report_strays),
+      sources_(change.sources()) {}
+
+void StoppedSteps::check_room() {
+  const std::unique_ptr<Fleet> control = backend_.connect();
+  std::uint64_t on_sources = 0;
+  for (const std::string& source : sources_) on_sources += control->memory(source).used;
+  std::map<std::string, Memory> tight;
+  for (const std::string& target : change_.targets()) {
+    const Memory memory = control->memory(target);
+    if (memory.limit > 0 && memory.used + on_sources > memory.limit) tight[target] = memory;
+  }
+  if (tight.empty()) return;
+
+  std::mutex mutex;
+  for_each_source("measure", [&](Fleet& fleet, const std::string& source, KeySpool& leaving) {
+    leaving.for_each(most_batch_keys, [&](int database, Words keys) {
+      const std::vector<std::uint64_t> sizes = fleet.sizes(source, database, keys);
+      run_.looked_at(keys.size());
+      const std::lock_guard lock(mutex);
+      for (std::size_t i = 0; i < keys.size(); ++i) {
+        if (const auto target = tight.find(change_.target(keys[i])); target != tight.end())
+          target->second.used += sizes[i];
+      }
+    });
+  });
+  for (const auto& [target, memory] : tight) {
+    if (memory.used <= memory.limit) continue;
+    throw Error(ErrorCode::invalid,
+                fmt::format("{}: it would need {} bytes, over its limit of {}, and would evict or "
+                            "refuse keys; give it more memory",
+                            target, memory.used, memory.limit));
+  }
+}
 
 void StoppedSteps::clear_targets(bool remove) {
   const std::vector<std::string> targets = change_.targets();
@@ -54,7 +90,8 @@ void StoppedSteps::clear_targets(bool remove) {
         throw Error(ErrorCode::invalid,
                     fmt::format("{}: it holds the key {} (database {}), which it does not own yet. "
                                 "If clients already use the new ring, that is their data. If it is "
-                                "left over, --delete-strays deletes all such keys",
+                                "left over, --delete-strays deletes all such keys, provided that "
+                                "some key is still to be copied",
                                 server, detail::quoted(dormant[0]), database));
       }
       erase(*fleet, server, database, dormant);
@@ -145,7 +182,8 @@ void StoppedSteps::list(Fleet& fleet, const std::string& source, KeySpool& leavi
     for (const std::string_view key : keys) {
       const Change::Role role = change_.role(source, key);
       if (role == Change::Role::leaves) leaving.add(database, key);
-      if (role == Change::Role::stray && is_first) run_.stray({source, database, std::string(key)});
+      if (role == Change::Role::stray && is_first && report_strays_)
+        run_.stray({source, database, std::string(key)});
     }
     run_.looked_at(is_first ? keys.size() : 0);
   });

@@ -11,7 +11,11 @@ class StoppedSteps {
   /// By source.
   using Witnesses = std::map<std::string, std::string>;
 
-  StoppedSteps(Run& run, const Change& change, Backend& backend);
+  StoppedSteps(Run& run, const Change& change, Backend& backend, bool report_strays = true);
+
+  /// Refuses a target that the moving keys would take past its limit. It measures them only if they
+  /// might.
+  void check_room();
 
   /// Refuses the keys that a target holds but does not own yet, or with `remove` deletes them.
   void clear_targets(bool remove);
@@ -36,6 +40,7 @@ class StoppedSteps {
   Run& run_;
   const Change& change_;
   Backend& backend_;
+  bool report_strays_;
   std::vector<std::string> sources_;
   /// How many keys leave the sources; empty until they are listed.
   std::optional<std::uint64_t> leaving_count_;

@@ -419,10 +419,14 @@ def test_nothing_is_deleted_if_the_target_evicts(keywheel, fleet):
     sides = zip(
         keys, owners(keywheel, "old.json", keys), owners(keywheel, "new.json", keys), strict=True
     )
-    # Only the keys that move are large, so that preflight's estimate is too low.
+    # Only the keys that move are large, so that an estimate from the ring is too low.
     for key, old, new in sides:
         fleet[old]("SET", key, os.urandom(100_000 if new == 2 else 1), "EX", 1000)
     fleet[2]("CONFIG", "SET", "maxmemory", "8mb", "maxmemory-policy", "volatile-lru")
+    assert "would evict" in keywheel.error("migrate", "store.json", "new.json")
+    fleet[2]("CONFIG", "SET", "maxmemory", 0)
+    stop_in_move(keywheel)
+    fleet[2]("CONFIG", "SET", "maxmemory", "8mb")
     assert "it evicted keys" in keywheel.error("migrate", "store.json", "new.json")
     assert len(fleet[0].keys() | fleet[1].keys()) == 300
     fleet[2]("CONFIG", "SET", "maxmemory", 0)

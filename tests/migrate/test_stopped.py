@@ -515,3 +515,41 @@ def test_a_twemproxy_pool_gains_a_server(fleet, servers, keywheel):
     assert keywheel.json(*words, "--finish")["deleted"] == missing
     assert through(new, "get") == set(KEYS)
     assert sum(len(server.keys()) for server in three) == len(KEYS)
+
+
+def test_deleting_strays_after_the_finish_spares_the_only_copies(redis_fleet, move):
+    old, new = redis_fleet(2)
+    put(old, {key: key for key in KEYS})
+    change = move([old], [old, new])
+    change.run("--delete-strays")
+    change.run("--finish")
+    assert "does not own yet" in change.error("--delete-strays")
+    assert len(old.keys() | new.keys()) == len(KEYS)
+
+
+def test_room_is_judged_by_the_keys_that_move(redis_fleet, move):
+    [old], [new] = (
+        redis_fleet(1),
+        redis_fleet(1, "--maxmemory", "6mb", "--maxmemory-policy", "allkeys-lru"),
+    )
+    change = move([old], [old, new])
+    owners = change.keywheel("locate", change.rings[1], *KEYS[:100]).splitlines()
+    put(
+        old,
+        {
+            key: b"x" * (200_000 if line.endswith("n1") else 1)
+            for key, line in zip(KEYS, owners, strict=False)
+        },
+    )
+    assert "would evict" in change.error()
+    assert not new.keys()
+
+
+def test_invalidated_items_do_not_come_back_fresh(memcached_fleet, move):
+    old, new = memcached_fleet(2)
+    put(old, {b"stale": b"old", b"fresh": b"new"})
+    assert old("md stale I") == "HD"
+    change = move([old], [new])
+    assert change.run()["copied"] == 1
+    change.run("--finish")
+    assert new.keys() == {b"fresh"}

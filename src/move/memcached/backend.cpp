@@ -27,6 +27,11 @@ class MemcachedFleet final : public Fleet {
     return servers_.to(server).stats().number("curr_items");
   }
 
+  Memory memory(const std::string& server) override {
+    const Stats stats = servers_.to(server).stats();
+    return {stats.number("bytes"), stats.number("limit_maxbytes"), stats.number("evictions")};
+  }
+
   void list(const std::string& server, const Visit& visit) override {
     servers_.to(server).list([&](Words keys) { visit(0, keys); });
   }
@@ -34,11 +39,11 @@ class MemcachedFleet final : public Fleet {
   std::vector<std::int64_t> time_left(const std::string& address, int, Words keys) override {
     Server& server = servers_.to(address);
     std::vector<std::int64_t> times;
-    server.ask_each("mg", keys, "t u", [&](std::string_view, std::string_view line) {
+    server.ask_each("mg", keys, "t s u", [&](std::string_view, std::string_view line) {
       const MetaReply reply = server.checked(line);
       const std::int64_t seconds = std::min<std::int64_t>(reply.time_left, UINT32_MAX);
       const std::int64_t time = seconds < 0 ? forever : seconds * 1000;
-      times.push_back(reply.code == MetaReply::Code::missing ? absent : time);
+      times.push_back(reply.code == MetaReply::Code::missing || reply.is_void() ? absent : time);
     });
     return times;
   }

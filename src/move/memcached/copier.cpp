@@ -17,6 +17,10 @@ void Copier::copy(Words keys) {
 
 void Copier::add(std::string_view key, const MetaReply& item) {
   highest_cas_ = std::max(highest_cas_, item.cas);
+  if (item.is_void()) {
+    std::ignore = source_.value(item.size);
+    return;
+  }
   const std::string& target = change_.target(key);
   const std::int64_t now = item.time_left < 0 ? 0 : targets_.to(target).now();
   Batch& batch = batches_[target];

@@ -34,6 +34,12 @@ struct MetaReply {
   /// Seconds; negative for no expiry.
   std::int64_t time_left = -1;
   std::uint64_t cas = 0;
+  /// The flag X, and either of W and Z.
+  bool stale = false;
+  bool being_recached = false;
+
+  /// An item that was invalidated, or only holds a place. A copy would pass for a fresh value.
+  [[nodiscard]] bool is_void() const noexcept { return stale || (being_recached && size == 0); }
 };
 
 /// Empty for an error, and for anything malformed.

@@ -13,7 +13,7 @@ define build
 	@cmake --build build
 endef
 
-.PHONY: all demo demo-migrate proof test test-asan test-tsan bench lint format install clean
+.PHONY: all demo demo-migrate dist proof test test-asan test-tsan bench lint format install clean
 .NOTPARALLEL:
 
 all:
@@ -34,10 +34,16 @@ proof:
 	$(call build,-DKEYWHEEL_PROOF=ON)
 	@$(PROVE) $(ARGS)
 
+dist:
+	@scripts/setup build dist
+	$(call build)
+	scripts/dist
+
 test:
-	@scripts/setup build test
+	@scripts/setup build dist test
 	$(call build,-DKEYWHEEL_TESTS=ON)
 	ctest --preset default
+	scripts/dist
 	KEYWHEEL_BIN=$(CURDIR)/build/bin/keywheel $(PYTEST)
 
 # The install tests link without a sanitizer's runtime, so they run only in `make test`.

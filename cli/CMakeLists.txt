@@ -11,3 +11,16 @@ target_link_libraries(keywheel_cli PRIVATE keywheel::keywheel keywheel::import k
                       nlohmann_json::nlohmann_json)
 
 install(TARGETS keywheel_cli)
+
+# The man page and the completions come from the same table as the help.
+if(KEYWHEEL_INSTALL AND NOT CMAKE_CROSSCOMPILING)
+  set(kinds man bash zsh fish)
+  set(names keywheel.1 keywheel _keywheel keywheel.fish)
+  set(folders ${CMAKE_INSTALL_MANDIR}/man1 ${CMAKE_INSTALL_DATADIR}/bash-completion/completions
+      ${CMAKE_INSTALL_DATADIR}/zsh/vendor-completions ${CMAKE_INSTALL_DATADIR}/fish/vendor_completions.d)
+  foreach(kind name folder IN ZIP_LISTS kinds names folders)
+    add_custom_command(TARGET keywheel_cli POST_BUILD BYPRODUCTS generated.${kind}
+                       COMMAND keywheel_cli generate ${kind} > generated.${kind})
+    install(FILES ${CMAKE_CURRENT_BINARY_DIR}/generated.${kind} DESTINATION ${folder} RENAME ${name})
+  endforeach()
+endif()

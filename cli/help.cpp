@@ -9,6 +9,8 @@ std::string entry(std::string_view term, std::string_view help) {
   return fmt::format("  {:<19} {}\n", term, help);
 }
 
+}  // namespace
+
 std::string synopsis(const Positional& positional) {
   const Count count = positional.count;
   const std::string_view dots = count == Count::any || count == Count::one_or_more ? "..." : "";
@@ -16,11 +18,9 @@ std::string synopsis(const Positional& positional) {
   return count == Count::optional || count == Count::any ? fmt::format("[{}]", text) : text;
 }
 
-}  // namespace
-
 std::string program_help(std::span<const Command> commands) {
   std::string text =
-      "Say which node owns a key, and what a change to the cluster would move.\n\n"
+      "Say which node owns a key, show what a change to the cluster would move, and move it.\n\n"
       "Usage: keywheel COMMAND [ARGUMENTS]\n\nCommands:\n";
   for (const Command& command : commands) {
     text += entry(command.name, command.summary);

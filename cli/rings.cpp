@@ -109,8 +109,7 @@ StoredRing read_stored(const std::string& ring) {
 }
 
 Cluster read_ring(const std::string& ring) {
-  const bool is_plain_file = !is_remote(ring) && parse_reference(ring).version == 0;
-  return is_plain_file ? read_cluster(ring) : read_stored(ring).cluster;
+  return parse_reference(ring).version == 0 ? load_cluster(ring) : read_stored(ring).cluster;
 }
 
 bool is_shared(const std::string& ring) {

@@ -7,6 +7,7 @@
 #include <gtest/gtest.h>
 #include <nlohmann/json.hpp>
 
+#include <keywheel/keywheel.h>
 #include <keywheel/keywheel.hpp>
 
 #include "support/lookups.hpp"
@@ -15,6 +16,24 @@ namespace keywheel::test {
 namespace {
 
 using nlohmann::json;
+
+void check_c_api(const std::string& text, const Keys& keys, const Placement& placement) {
+  keywheel_ring* ring = nullptr;
+  ASSERT_EQ(keywheel_ring_parse(text.data(), text.size(), &ring, nullptr), KEYWHEEL_OK);
+  EXPECT_EQ(keywheel_fingerprint(ring), placement.fingerprint());
+  std::vector<keywheel_key> c_keys;
+  for (const std::string& key : keys) c_keys.push_back({key.data(), key.size()});
+  NodeIds batch(keys.size());
+  keywheel_locate_many(ring, c_keys.data(), c_keys.size(), batch.data());
+  for (std::size_t i = 0; i < keys.size(); ++i) {
+    EXPECT_EQ(batch[i], placement.locate(keys[i]));
+    EXPECT_EQ(keywheel_locate(ring, keys[i].data(), keys[i].size()), batch[i]);
+    NodeIds replicas(3);
+    replicas.resize(keywheel_replicas(ring, keys[i].data(), keys[i].size(), replicas.data(), 3));
+    EXPECT_EQ(replicas, replica_ids(placement, keys[i], 3));
+  }
+  keywheel_ring_free(ring);
+}
 
 void check_case(const json& pinned, const Keys& keys) {
   json ring = pinned.at("ring");
@@ -31,6 +50,8 @@ void check_case(const json& pinned, const Keys& keys) {
       ASSERT_EQ(batch[i], owners[i]) << keys[i];
     }
   });
+
+  check_c_api(ring.dump(), keys, placement);
 
   // Other tools' vectors have neither of these.
   if (pinned.contains("replicas")) {

@@ -114,4 +114,7 @@ struct StoreOptions {
 /// The same, with options from the environment.
 [[nodiscard]] std::shared_ptr<RingStore> open_store(const std::string& location);
 
+/// The ring at a location, read once. A file may also be a pipe.
+[[nodiscard]] Cluster load_cluster(const std::string& location);
+
 }  // namespace keywheel

@@ -3,6 +3,7 @@
 import json
 import os
 import shlex
+import shutil
 import subprocess
 from pathlib import Path
 
@@ -85,3 +86,41 @@ def test_add_subdirectory(keywheel_bin, tmp_path):
     assert "CMAKE_BUILD_TYPE:STRING=\n" in (build / "CMakeCache.txt").read_text()
     run("cmake", "--install", build, "--prefix", tmp_path / "prefix")
     assert not (tmp_path / "prefix").exists(), "keywheel installed itself with its host"
+
+
+def test_fetch_content_from_a_git_url(tmp_path):
+    origin = tmp_path / "origin"
+    for name in run("git", "-C", ROOT, "ls-files").splitlines():
+        if (ROOT / name).is_file():
+            (origin / name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy(ROOT / name, origin / name)
+    git = ["git", "-C", origin, "-c", "user.name=test", "-c", "user.email=test@example.invalid"]
+    for words in (["init", "-b", "main"], ["add", "."], ["commit", "-m", "Copy"]):
+        run(*git, *words)
+    configure(tmp_path / "build", f"-DKEYWHEEL_GIT={origin.as_uri()}", "-DKEYWHEEL_CCACHE=ON")
+    run("cmake", "--build", tmp_path / "build")
+    check_example(tmp_path / "build/locate", tmp_path)
+
+
+def test_every_component_links(prefix, tmp_path):
+    (tmp_path / "CMakeLists.txt").write_text(f"""
+        cmake_minimum_required(VERSION 3.25)
+        project(user C CXX)
+        find_package(keywheel REQUIRED COMPONENTS move import c)
+        add_executable(shell {ROOT}/examples/redis_shell.cpp)
+        target_link_libraries(shell keywheel::move keywheel::import)
+        add_executable(locate {ROOT}/examples/locate.c)
+        target_link_libraries(locate keywheel::c)""")
+    run(
+        "cmake",
+        "-S",
+        tmp_path,
+        "-B",
+        tmp_path / "build",
+        "-G",
+        "Ninja",
+        f"-DCMAKE_PREFIX_PATH={prefix}",
+    )
+    run("cmake", "--build", tmp_path / "build")
+    words = [ROOT / "examples/before.json", "user:42", "é"]
+    assert run(tmp_path / "build/locate", *words) == run(prefix / "bin/keywheel", "locate", *words)

@@ -1,19 +1,11 @@
-"""A real etcd, and what can go wrong with it."""
+"""Lost leaders, quorums, links and replies, on a real etcd. test_etcd.py has the finer cases."""
 
-import json
-import signal
-import socket
-import ssl
-import subprocess
-import time
 import uuid
 from pathlib import Path
 
 import pytest
-from certificates import make_certificates
 from etcd import eventually
 from relay import Relay
-from servers import HOST
 from watchers import line_with
 
 
@@ -80,23 +72,6 @@ def test_a_watcher_catches_up_after_a_compaction(keywheel, etcd, grow, watch, ke
     assert len(keywheel.json("history", etcd.url(key))["versions"]) == 3
 
 
-@pytest.mark.parametrize("compact", [False, True])
-def test_a_publish_between_the_read_and_the_watch_is_seen(etcd, grow, watch, key, compact):
-    grow(etcd.url(key))
-    slipped = []
-
-    def slip_in(request):
-        if b"/v3/watch" in request and not slipped:
-            line = grow(etcd.url(key))
-            if compact:
-                etcd.compact()
-            slipped.append(line)
-
-    with Relay(etcd.ports[0], slip_in) as relay:
-        watcher = watch(etcd.url(key, [relay.port]))
-        line_with(watcher.stdout, eventually(lambda: slipped)[0])
-
-
 def test_a_follower_never_goes_back(start_etcd, etcd, grow, watch, key):
     for _ in range(5):
         etcd.put(key + "-filler", b"")
@@ -110,25 +85,6 @@ def test_a_follower_never_goes_back(start_etcd, etcd, grow, watch, key):
     second = watch(rebuilt.url(key, [*rebuilt.ports, etcd.ports[0]]), "--cache", "cache")
     line_with(second.stdout, newest)
     line_with(second.stderr, "this client has had")
-
-
-def test_status_shows_who_is_behind(keywheel, etcd, grow, watch, key):
-    url = etcd.url(key)
-    grow(url)
-    prompt, paused = watch(url, "--name", "prompt"), watch(url, "--name", "paused")
-    keywheel("status", url, "--wait", "30", "--clients", "2")
-    paused.send_signal(signal.SIGSTOP)
-    line_with(prompt.stdout, grow(url))
-    report = keywheel.json("status", url, "--wait", "1", status=3)
-    on_newest = {
-        client["name"]: client["version"] == report["version"] for client in report["clients"]
-    }
-    assert (report["agreed"], on_newest) == (False, {"paused": False, "prompt": True})
-
-    paused.kill()
-    paused.communicate()
-    report = keywheel.json("status", url, "--wait", "30")
-    assert [client["name"] for client in report["clients"]] == ["prompt"]
 
 
 @pytest.mark.parametrize("overtaken", [False, True])
@@ -150,74 +106,3 @@ def test_a_publish_whose_reply_is_lost_is_settled(keywheel, etcd, ring, key, ove
     versions = keywheel.json("history", etcd.url(key))["versions"]
     assert [version["nodes"] for version in versions] == [5, 4, 3][not overtaken :]
     assert versions[-2]["version"] == published["version"]
-
-
-def test_dead_endpoints_are_passed_over_or_named(keywheel, etcd, servers, ring, key, monkeypatch):
-    monkeypatch.setenv("KEYWHEEL_ETCD_TIMEOUT", "3")
-    with socket.create_server((HOST, 0)) as silent:
-        dead = [servers.free_port(), silent.getsockname()[1]]
-        keywheel("publish", ring, etcd.url(key, [*dead, etcd.ports[0]]))
-        message = keywheel.error("pull", etcd.url(key, dead))
-    assert "within 3 s" in message
-    assert f"{dead[0]}: could not connect" in message
-
-
-def test_a_ring_past_the_size_limit_is_refused(keywheel, etcd, write_ring, key):
-    for count in (1700, 2500):
-        large = write_ring(
-            "large.json", [f"{i}{'x' * 1000}" for i in range(count)], scheme="modulo"
-        )
-        assert "too large for etcd" in keywheel.error("publish", large, etcd.url(key), "--json")
-    assert not etcd.keys(key)
-
-
-def test_passwords_and_expired_tokens(keywheel, start_etcd, grow, watch, key, monkeypatch):
-    private, public = Path("jwt.key").resolve(), Path("jwt.pub").resolve()
-    subprocess.run(["openssl", "genrsa", "-traditional", "-out", private], check=True)
-    subprocess.run(["openssl", "rsa", "-in", private, "-pubout", "-out", public], check=True)
-    token = f"--auth-token=jwt,priv-key={private},pub-key={public},sign-method=RS256,ttl=1s"
-    etcd = start_etcd(flags=[token, "--bcrypt-cost=4"])
-    etcd.etcdctl("user", "add", "root:hunter2")
-    etcd.etcdctl("auth", "enable")
-    assert "KEYWHEEL_ETCD_USER" in keywheel.error("pull", etcd.url(key))
-    monkeypatch.setenv("KEYWHEEL_ETCD_USER", "root")
-    monkeypatch.setenv("KEYWHEEL_ETCD_PASSWORD_FILE", "password")
-    Path("password").write_text("hunter3\n")
-    message = keywheel.error("pull", etcd.url(key))
-    assert "password" in message
-    assert "hunter" not in message
-
-    Path("password").write_bytes(b"\xef\xbb\xbfhunter2\r\n")
-    first = grow(etcd.url(key))
-    logins = []
-    with Relay(etcd.ports[0], lambda request: logins.append(b"/authenticate" in request)) as relay:
-        watcher = watch(etcd.url(key, [relay.port]))
-        line_with(watcher.stdout, first)
-        relay.cut()
-        time.sleep(2.1)
-        before = sum(logins)
-        newest = grow(etcd.url(key))
-        relay.refusing = False
-        line_with(watcher.stdout, newest)
-        assert sum(logins) > before
-
-
-def test_tls_is_verified_both_ways(keywheel, start_etcd, ring, key, tmp_path, monkeypatch):
-    files, others = make_certificates(tmp_path), make_certificates(tmp_path, "other")
-    context = ssl.create_default_context(cafile=files.ca)
-    context.load_cert_chain(files.cert, files.key)
-    flags = [
-        f"--cert-file={files.cert}",
-        f"--key-file={files.key}",
-        f"--trusted-ca-file={files.ca}",
-    ]
-    url = start_etcd(flags=[*flags, "--client-cert-auth"], tls=context).url(key)
-    assert "could not be verified" in keywheel.error("pull", url)
-    monkeypatch.setenv("KEYWHEEL_ETCD_CA", others.ca)
-    assert "could not be verified" in keywheel.error("pull", url)
-    monkeypatch.setenv("KEYWHEEL_ETCD_CA", files.ca)
-    keywheel.error("pull", url)
-    monkeypatch.setenv("KEYWHEEL_ETCD_CERT", files.cert)
-    monkeypatch.setenv("KEYWHEEL_ETCD_KEY", files.key)
-    keywheel("publish", ring, url)
-    assert len(json.loads(keywheel("pull", url))["nodes"]) == 3

@@ -1,0 +1,17 @@
+# The tarball and the .deb: the command, the libraries, the headers, the man page and completions.
+
+set(CPACK_GENERATOR TGZ DEB)
+set(CPACK_PACKAGE_CONTACT "keywheel maintainers")
+set(CPACK_PACKAGE_DESCRIPTION "Says which node owns a key, shows what a change to the cluster would move,
+and moves that data without losing a write.")
+set(CPACK_PACKAGE_FILE_NAME keywheel-${PROJECT_VERSION}-linux-${CMAKE_SYSTEM_PROCESSOR})
+set(CPACK_STRIP_FILES ON)
+
+set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
+set(CPACK_DEBIAN_PACKAGE_SECTION utils)
+set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
+# Only for linking the static C++ libraries.
+set(CPACK_DEBIAN_PACKAGE_SUGGESTS
+    "libcurl4-openssl-dev, libfmt-dev, libhiredis-dev, libhwy-dev, libssl-dev, libyaml-cpp-dev")
+
+include(CPack)

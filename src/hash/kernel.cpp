@@ -25,7 +25,7 @@ constexpr std::array<Kernel, 4> all_kernels{{{"avx512", HWY_AVX3},
                                              {"scalar", HWY_SCALAR | HWY_EMU128}}};
 
 bool can_run(const Kernel& kernel) noexcept {
-  static const std::int64_t runnable = hwy::SupportedTargets() & HWY_TARGETS;
+  static const std::int64_t runnable = HWY_SUPPORTED_TARGETS & HWY_TARGETS;
   return (kernel.targets & runnable) != 0;
 }
 

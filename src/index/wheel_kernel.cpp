@@ -64,10 +64,10 @@ bool walk_estimates(const WheelLanes& nodes, std::uint32_t slot,
     const std::uint32_t next = first_from(key + 1);
     const std::size_t lane = key & index_mask;
     if (filter.wants(members[lane])) {
-      const auto estimate = std::bit_cast<float>(key);
+      const auto estimate = __builtin_bit_cast(float, key);
       const float x = estimate * nodes.weights[lane];
-      const bool clear_lead =
-          x < 0.5F && estimate * (1 + x) * margin < std::bit_cast<float>(next) - nodes.widest_step;
+      const bool clear_lead = x < 0.5F && estimate * (1 + x) * margin <
+                                              __builtin_bit_cast(float, next) - nodes.widest_step;
       if (!clear_lead) return true;
       if (!filter.take(members[lane])) return false;
     }

@@ -7,5 +7,17 @@ const require = createRequire(new URL("build/node/", import.meta.url));
 export default [
   { ignores: ["build*/"] },
   require("@eslint/js").configs.recommended,
+  {
+    // The package runs in Node.js and in browsers, so it may use only what both have.
+    files: ["bindings/js/src/*.js"],
+    languageOptions: {
+      globals: {
+        atob: "readonly",
+        TextDecoder: "readonly",
+        TextEncoder: "readonly",
+        WebAssembly: "readonly",
+      },
+    },
+  },
   { rules: { eqeqeq: "error", "no-var": "error", "prefer-const": "error" } },
 ];

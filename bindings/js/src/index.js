@@ -1,0 +1,4 @@
+export { ConsistentHash, ConsistentHash as default } from "./consistent_hash.js";
+export { memoryBytes } from "./engine.js";
+export { KeywheelError } from "./error.js";
+export { Ring } from "./ring.js";

@@ -1,0 +1,103 @@
+// Copies keys into the engine's `input` block. Read `input.pointer` afterwards: it may move.
+
+import { heap, input, output } from "./engine.js";
+import { KeywheelError } from "./error.js";
+
+/** @typedef {import("./types.js").Key} Key */
+
+const encoder = new TextEncoder();
+/** Up to this length, a loop is faster than a call of the encoder. */
+const shortText = 48;
+
+/**
+ * The most bytes that a key can take. Throws if it is not a key.
+ * @param {Key} key
+ */
+function roomFor(key) {
+  if (typeof key === "string") return key.length * 3;
+  // Unlike `instanceof`, this knows the arrays of other frames and vm contexts.
+  if (ArrayBuffer.isView(key) && key[Symbol.toStringTag] === "Uint8Array") return key.length;
+  throw new KeywheelError(
+    "invalid",
+    `key: got ${key === null ? "null" : typeof key}; give a string or a Uint8Array`,
+  );
+}
+
+/**
+ * @param {Key} key
+ * @param {number} at An address with room for the key.
+ */
+function encodeAt(key, at) {
+  if (typeof key === "string") return encoder.encodeInto(key, heap.bytes.subarray(at)).written;
+  heap.bytes.set(key, at);
+  return key.length;
+}
+
+/**
+ * Writes a key's bytes, and returns how many.
+ * @param {Key} key
+ */
+export function writeKey(key) {
+  if (typeof key === "string" && key.length <= shortText) {
+    const { words } = heap;
+    const size = key.length;
+    let at = input.pointer >> 2;
+    let seen = 0;
+    let i = 0;
+    for (; i + 3 < size; i += 4) {
+      const a = key.charCodeAt(i);
+      const b = key.charCodeAt(i + 1);
+      const c = key.charCodeAt(i + 2);
+      const d = key.charCodeAt(i + 3);
+      seen |= a | b | c | d;
+      words[at++] = a | (b << 8) | (c << 16) | (d << 24);
+    }
+    let rest = 0;
+    for (let shift = 0; i < size; i++, shift += 8) {
+      const unit = key.charCodeAt(i);
+      seen |= unit;
+      rest |= unit << shift;
+    }
+    words[at] = rest;
+    if (seen < 0x80) return size;
+  }
+  return encodeAt(key, input.reserve(roomFor(key)));
+}
+
+/**
+ * Writes text as UTF-16 code units, lone surrogates included.
+ * @param {string} text
+ */
+export function writeUnits(text) {
+  const size = text.length;
+  let at = input.reserve(size * 2 + 2) >> 2;
+  const { words } = heap;
+  let i = 0;
+  for (; i + 1 < size; i += 2) words[at++] = text.charCodeAt(i) | (text.charCodeAt(i + 1) << 16);
+  if (i < size) words[at] = text.charCodeAt(i);
+}
+
+/**
+ * @param {Iterable<Key>} keys
+ * @returns {Key[]}
+ */
+export function listOf(keys) {
+  if (typeof keys === "object" && keys !== null && Symbol.iterator in keys) return Array.from(keys);
+  throw new KeywheelError("invalid", "keys: give an array or another iterable of keys");
+}
+
+/**
+ * Writes keys end to end, and their sizes to `output`. Returns the engine's arguments for a batch.
+ * @param {Key[]} keys
+ */
+export function writeBatch(keys) {
+  const sizes = output.reserve(keys.length * 4);
+  const start = input.reserve(keys.reduce((room, key) => room + roomFor(key), 0));
+  let at = start;
+  keys.forEach((key, i) => {
+    const size = encodeAt(key, at);
+    heap.words[(sizes >> 2) + i] = size;
+    at += size;
+  });
+  return [sizes, start, keys.length];
+}

@@ -1,0 +1,164 @@
+import { check, heap, input, output, reply, wasm } from "./engine.js";
+import { KeywheelError, whole } from "./error.js";
+import { listOf, writeBatch, writeKey } from "./keys.js";
+import { Residence } from "./residence.js";
+import { ringObject, ringText } from "./ring_text.js";
+
+/** @typedef {import("./types.js").Key} Key */
+
+const { ring_locate: locate } = wasm;
+const fingerprintDigits = 16;
+
+/** Says which node owns a key. It never changes, and needs no freeing. */
+export class Ring {
+  #residence = new Residence(wasm.ring_free);
+  #text;
+  #fingerprint;
+  /** @type {string[]} */
+  #names;
+  /** @type {number} */
+  #copies;
+
+  /**
+   * Checks the ring at once, and builds its table at the first use.
+   * @param {import("./types.js").RingSource} source
+   * @param {import("./types.js").Settings} [settings]
+   */
+  constructor(source, settings) {
+    const size = writeKey(ringText(source, settings));
+    wasm.ring_check(input.pointer, size);
+    const checked = reply();
+    this.#fingerprint = checked.slice(0, fingerprintDigits);
+    this.#text = checked.slice(fingerprintDigits);
+    const cluster = this.toJSON();
+    this.#names = cluster.nodes.map((node) => node.name);
+    this.#copies = cluster.replicas;
+  }
+
+  /** Sixteen hex digits that cover all that decides placement, the same in every language. */
+  get fingerprint() {
+    return this.#fingerprint;
+  }
+
+  /** The nodes' names, in the order given. */
+  get nodes() {
+    return this.#names.slice();
+  }
+
+  /**
+   * The key's owner, or null if no node has weight.
+   * @param {Key} key
+   * @returns {string | null}
+   */
+  locate(key) {
+    const ring = this.#residence.pointer || this.#build();
+    const size = writeKey(key);
+    const owner = locate(ring, input.pointer, size);
+    return owner < 0 ? null : this.#names[owner];
+  }
+
+  /**
+   * Each key's owner, in order.
+   * @param {Iterable<Key>} keys
+   */
+  locateMany(keys) {
+    return listOf(keys).map((key) => this.locate(key));
+  }
+
+  /**
+   * The scheme's hash of a key, for `locateHash`.
+   * @param {Key} key
+   */
+  hash(key) {
+    const ring = this.#pointer();
+    const size = writeKey(key);
+    return BigInt.asUintN(64, wasm.ring_hash(ring, input.pointer, size));
+  }
+
+  /**
+   * The owner of a key that has this hash.
+   * @param {bigint} hash
+   * @returns {string | null}
+   */
+  locateHash(hash) {
+    if (typeof hash !== "bigint" || BigInt.asUintN(64, hash) !== hash) {
+      throw new KeywheelError("invalid", "hash: give a BigInt from 0 to 2 ** 64 - 1");
+    }
+    return this.#names[wasm.ring_locate_hash(this.#pointer(), hash)] ?? null;
+  }
+
+  /**
+   * Distinct nodes spread over zones, the owner first; fewer than `count` if the nodes run out.
+   * @param {Key} key
+   * @param {number} [count] By default, the ring's `replicas`.
+   */
+  replicas(key, count = this.#copies) {
+    const wanted = Math.min(whole("count", count), this.#names.length);
+    const ring = this.#pointer();
+    const size = writeKey(key);
+    const out = output.reserve(wanted * 4);
+    const found = wasm.ring_replicas(ring, input.pointer, size, out, wanted);
+    const names = [];
+    for (let i = 0; i < found; i++) names.push(this.#names[heap.words[(out >> 2) + i]]);
+    return names;
+  }
+
+  /**
+   * How the hash space, or else `keys`, is shared out.
+   * @param {Iterable<Key>} [keys]
+   * @returns {import("./types.js").Stats}
+   */
+  stats(keys) {
+    // An iterator may use other rings, so it runs before this one's address is taken.
+    const list = keys === undefined ? null : listOf(keys);
+    const ring = this.#pointer();
+    if (list) wasm.ring_count_stats(ring, ...writeBatch(list));
+    else wasm.ring_stats(ring);
+    return JSON.parse(reply());
+  }
+
+  /**
+   * What replacing this ring with `after` would move, of the hash space or else of `keys`.
+   * @param {Ring} after
+   * @param {Iterable<Key>} [keys]
+   * @returns {import("./types.js").Plan}
+   */
+  plan(after, keys) {
+    if (!(after instanceof Ring)) throw new KeywheelError("invalid", "after: give a Ring");
+    const list = keys === undefined ? null : listOf(keys);
+    const from = this.#pointer();
+    const to = after.#pointer(this.#residence);
+    if (list) wasm.ring_count_plan(from, to, ...writeBatch(list));
+    else wasm.ring_plan(from, to);
+    return JSON.parse(reply());
+  }
+
+  /** The text of the ring file, with the scheme and its options spelled out. */
+  toString() {
+    return this.#text;
+  }
+
+  /**
+   * The ring file as a new object, to edit and build another Ring from.
+   * @returns {import("./types.js").RingFile}
+   */
+  toJSON() {
+    return ringObject(this.#text);
+  }
+
+  /** @param {Residence} [spared] */
+  #pointer(spared) {
+    return this.#residence.pointer || this.#build(spared);
+  }
+
+  /** @param {Residence} [spared] */
+  #build(spared) {
+    const size = writeKey(this.#text);
+    const ring = wasm.ring_new(input.pointer, size);
+    check();
+    this.#residence.pointer = ring;
+    // Besides its tables, a Placement keeps the cluster.
+    this.#residence.account(wasm.ring_bytes(ring) + 1024 + size * 8, spared);
+    return /** @type {number} */ (ring);
+  }
+}

@@ -1,0 +1,99 @@
+/** Text is the same key as its UTF-8. */
+export type Key = string | Uint8Array;
+
+export type ErrorCode = "invalid" | "limit";
+
+export interface Node {
+  name: string;
+  weight?: number;
+  zone?: string;
+  address?: string;
+  points?: readonly (number | bigint | string)[];
+}
+
+export interface Settings {
+  scheme?: string;
+  options?: Record<string, boolean | number | bigint | string>;
+  replicas?: number;
+  backend?: string;
+}
+
+export interface Cluster extends Settings {
+  keywheel?: 1;
+  nodes: readonly (string | Node)[];
+}
+
+/** A cluster with its defaults spelled out. */
+export interface RingFile extends Cluster {
+  keywheel: 1;
+  scheme: string;
+  options: Record<string, boolean | number | string>;
+  replicas: number;
+  nodes: Node[];
+}
+
+/** Nodes, weights by name, a cluster, or the text of a ring file. */
+export type RingSource =
+  | Iterable<string | Node>
+  | Readonly<Record<string, number>>
+  | ReadonlyMap<string, number>
+  | Cluster
+  | string;
+
+/** The whole hash space, a fixed sample of made-up keys, or the caller's keys. */
+export type Basis = "exact" | "estimated" | "counted";
+
+/** What a node or a zone holds. Shares are fractions of all stored copies. */
+export interface Load {
+  name: string;
+  weight: number;
+  share: number;
+  fair_share: number;
+  /** 1 is fair. */
+  to_fair: number;
+  keys: number;
+}
+
+/** What `keywheel stats --json` prints. */
+export interface Stats {
+  basis: Basis;
+  keys: number;
+  replicas: number;
+  peak_to_fair: number;
+  nodes: Load[];
+  zones: Load[];
+}
+
+/** What `keywheel plan --json` prints. */
+export interface Plan {
+  basis: Basis;
+  keys: number;
+  moved_keys: number;
+  /** The fraction of keys whose owner changes. */
+  moved: number;
+  /** What a perfectly even scheme would have to move. */
+  minimum: number;
+  between_unchanged: number;
+  copies_moved: number;
+  /** Largest first. */
+  moves: { from: string | null; to: string | null; share: number; keys: number }[];
+  copies: { node: string; gained: number; lost: number }[];
+  address_changes: { node: string; from: string; to: string }[];
+  before: Stats;
+  after: Stats;
+}
+
+export interface ConsistentHashOptions<T> {
+  /** A key's position is its hash modulo this. By default 100003. */
+  range?: number;
+  /** Points for each node. By default 40. */
+  weight?: number;
+  /** Another name for `weight`. */
+  controlPoints?: number;
+  distribution?: "random" | "uniform";
+  /** Returns a uniform batch in the order in which it is to get points. It must not edit the ring. */
+  orderNodes?: (nodes: T[]) => T[];
+  nodes?: readonly T[];
+  /** Accepted for hashwheel's sake. It changes no answer, and no cache is kept. */
+  cache?: number;
+}

@@ -1,0 +1,37 @@
+# Builds the WebAssembly module. ../dist runs this from the top of the source tree.
+
+OUT := build/js
+HERE := bindings/js/wasm
+# Where the host keeps fmt, Highway, nlohmann/json and xxHash. Only their headers are used.
+HOST_INCLUDE ?= /usr/include
+# Debian's Emscripten finds its own JavaScript tools here.
+export NODE_PATH ?= /usr/share/nodejs
+
+SOURCES := $(wildcard $(HERE)/*.cpp src/hash/*.cpp src/index/*.cpp src/core/*.cpp src/schemes/*.cpp) \
+  $(addprefix src/live/,hash_wheel.cpp owner_cache.cpp random_points.cpp) \
+  $(addprefix src/formats/,report_json.cpp ring_file.cpp strict_json.cpp)
+OBJECTS := $(patsubst %.cpp,$(OUT)/%.o,$(filter-out src/core/version.cpp,$(SOURCES)))
+HEADERS := $(addprefix $(OUT)/include/,fmt hwy nlohmann xxhash.h)
+
+FLAGS := -std=c++20 -O2 -DNDEBUG -ffp-contract=off -fwasm-exceptions -mbulk-memory -msign-ext \
+  -mnontrapping-fptoint -DHWY_COMPILE_ONLY_SCALAR -DFMT_STATIC_THOUSANDS_SEPARATOR="','" \
+  -Iinclude -Isrc -isystem $(OUT)/include -MMD -MP
+
+$(OUT)/keywheel.wasm: $(OBJECTS) $(HERE)/Makefile
+	em++ -O2 -fwasm-exceptions --no-entry -sSTANDALONE_WASM -sALLOW_MEMORY_GROWTH \
+	  -sINITIAL_MEMORY=4MB -sTOTAL_STACK=1MB -sERROR_ON_UNDEFINED_SYMBOLS=0 \
+	  -sEXPORTED_FUNCTIONS=_malloc,_free $(OBJECTS) -o $@
+
+$(OUT)/%.o: %.cpp $(OUT)/common.pch
+	@mkdir -p $(@D)
+	@em++ $(FLAGS) -include-pch $(OUT)/common.pch -c $< -o $@
+
+$(OUT)/common.pch: $(HERE)/common.hpp | $(HEADERS)
+	@em++ $(FLAGS) -fpch-instantiate-templates -x c++-header $< -o $@
+
+# Links, because the host's whole include folder would hide Emscripten's C library.
+$(HEADERS):
+	@mkdir -p $(@D)
+	@ln -sfn $(HOST_INCLUDE)/$(@F) $@
+
+-include $(OBJECTS:.o=.d) $(OUT)/common.d

@@ -1,0 +1,95 @@
+// Placement, for src/ring.js. A batch of keys is an array of sizes and the keys' bytes end to end.
+
+#include <cstddef>
+#include <cstdint>
+#include <string_view>
+#include <vector>
+
+#include <keywheel/placement.hpp>
+#include <keywheel/report_json.hpp>
+#include <keywheel/ring_file.hpp>
+
+#include "boundary.hpp"
+
+namespace keywheel::wasm {
+namespace {
+
+std::vector<std::string_view> batch(const std::uint32_t* sizes, const char* bytes,
+                                    std::size_t count) {
+  std::vector<std::string_view> keys(count);
+  for (std::size_t i = 0; i < count; ++i) {
+    keys[i] = {bytes, sizes[i]};
+    bytes += sizes[i];
+  }
+  return keys;
+}
+
+}  // namespace
+
+/// Checks a ring file without building it. Replies with its fingerprint, then its normal text.
+KEYWHEEL_EXPORT void ring_check(const char* text, std::size_t size) noexcept {
+  guarded([&] {
+    const Cluster cluster = parse_cluster({text, size});
+    reply().text = fingerprint(cluster) + format_cluster(cluster);
+  });
+}
+
+KEYWHEEL_EXPORT Placement* ring_new(const char* text, std::size_t size) noexcept {
+  return guarded([&] { return new Placement(parse_cluster({text, size})); });
+}
+
+KEYWHEEL_EXPORT void ring_free(const Placement* ring) noexcept { delete ring; }
+
+KEYWHEEL_EXPORT std::size_t ring_bytes(const Placement* ring) noexcept {
+  return ring->memory_bytes();
+}
+
+KEYWHEEL_EXPORT NodeId ring_locate(const Placement* ring, const char* key,
+                                   std::size_t size) noexcept {
+  return ring->locate({key, size});
+}
+
+KEYWHEEL_EXPORT std::uint64_t ring_hash(const Placement* ring, const char* key,
+                                        std::size_t size) noexcept {
+  return ring->hash({key, size});
+}
+
+KEYWHEEL_EXPORT NodeId ring_locate_hash(const Placement* ring, std::uint64_t hash) noexcept {
+  return ring->locate_hash(hash);
+}
+
+KEYWHEEL_EXPORT std::size_t ring_replicas(const Placement* ring, const char* key, std::size_t size,
+                                          NodeId* out, std::size_t count) noexcept {
+  return ring->replicas({key, size}, {out, count});
+}
+
+/// Replies with a report over the whole hash space.
+KEYWHEEL_EXPORT void ring_stats(const Placement* ring) noexcept {
+  guarded([&] { reply().text = to_json(stats(*ring)); });
+}
+
+KEYWHEEL_EXPORT void ring_plan(const Placement* before, const Placement* after) noexcept {
+  guarded([&] { reply().text = to_json(plan(*before, *after)); });
+}
+
+/// Replies with a report over a batch of keys.
+KEYWHEEL_EXPORT void ring_count_stats(const Placement* ring, const std::uint32_t* sizes,
+                                      const char* bytes, std::size_t count) noexcept {
+  guarded([&] {
+    StatsCounter counter(*ring);
+    counter.add(batch(sizes, bytes, count));
+    reply().text = to_json(counter.result());
+  });
+}
+
+KEYWHEEL_EXPORT void ring_count_plan(const Placement* before, const Placement* after,
+                                     const std::uint32_t* sizes, const char* bytes,
+                                     std::size_t count) noexcept {
+  guarded([&] {
+    PlanCounter counter(*before, *after);
+    counter.add(batch(sizes, bytes, count));
+    reply().text = to_json(counter.result());
+  });
+}
+
+}  // namespace keywheel::wasm

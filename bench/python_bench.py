@@ -1,0 +1,104 @@
+"""Times the Python package against uhashring and fastring, and prints Markdown tables."""
+
+import platform
+import statistics
+import time
+from collections.abc import Callable
+from functools import partial
+
+import keywheel
+import numpy
+import uhashring
+
+try:
+    import fastring
+except ImportError:  # It needs Python 3.13.
+    fastring = None
+
+KEYS = 50_000
+ROUNDS = 11
+Job = Callable[[], object]
+
+
+def one_by_one(locate: Callable[[str], object], keys: list[str]) -> None:
+    for key in keys:
+        locate(key)
+
+
+def race(count: int) -> dict[str, float]:
+    """Each job's median ns a key, on `count` nodes. No round sees a key of an earlier one."""
+    names = [f"cache-{index}" for index in range(count)]
+    ring = keywheel.Ring(names)
+    lookups: dict[str, Callable[[str], object]] = {
+        "ring": ring.locate,
+        "router": keywheel.Router(ring).locate,
+        "uhashring": uhashring.HashRing(names).get_node,
+    }
+    if fastring:
+        rival = fastring.HashRing()
+        for name in names:
+            rival.add_node(name)
+        lookups["fastring"] = rival.get_node
+
+    times: dict[str, list[float]] = {}
+    for first in range(0, ROUNDS * KEYS, KEYS):
+        keys = [f"user:{index:08}" for index in range(first, first + KEYS)]
+        jobs: dict[str, Job] = {
+            name: partial(one_by_one, locate, keys) for name, locate in lookups.items()
+        }
+        jobs["list"] = partial(ring.locate_many, keys)
+        jobs["S"] = partial(ring.locate_many, numpy.array(keys, dtype="S"))
+        jobs["U"] = partial(ring.locate_many, numpy.array(keys))
+        jobs["int"] = partial(ring.locate_many, numpy.arange(first, first + KEYS))
+        for name, job in jobs.items():
+            start = time.perf_counter_ns()
+            job()
+            times.setdefault(name, []).append((time.perf_counter_ns() - start) / KEYS)
+    return {name: statistics.median(rounds) for name, rounds in times.items()}
+
+
+def against(times: dict[str, float], ours: str, rival: str, target: int) -> list[str]:
+    if rival not in times:
+        return ["not installed", "not measured"]
+    ratio = times[rival] / times[ours]
+    return [f"{times[rival]:.1f}", f"{ratio:.1f}x" + (" (missed)" if ratio < target else "")]
+
+
+def table(title: str, headings: list[str], rows: dict[int, list[str]]) -> None:
+    print(f"\n### {title}\n\n| Nodes | {' | '.join(headings)} |\n|{'---|' * (len(headings) + 1)}")
+    for count, cells in rows.items():
+        print(f"| {count:,} | {' | '.join(cells)} |")
+
+
+def main() -> None:
+    print(f"\n## python (CPython {platform.python_version()})")
+    results = {count: race(count) for count in (10, 100, 1000)}
+    table(
+        "Python, one key, ns",
+        ["`Ring`", "`Router`", "uhashring", "Ratio (target 15x)", "fastring", "Ratio (target 2x)"],
+        {
+            count: [
+                f"{times['ring']:.1f}",
+                f"{times['router']:.1f}",
+                *against(times, "ring", "uhashring", 15),
+                *against(times, "ring", "fastring", 2),
+            ]
+            for count, times in results.items()
+        },
+    )
+    table(
+        "Python, `locate_many`, ns a key",
+        ["List", "uhashring", "Ratio (target 50x)", "NumPy `S`", "NumPy `U`", "NumPy `int64`"],
+        {
+            count: [
+                f"{times['list']:.1f}",
+                *against(times, "list", "uhashring", 50),
+                *(f"{times[kind]:.1f}" for kind in ("S", "U", "int")),
+            ]
+            for count, times in results.items()
+        },
+    )
+
+
+if __name__ == "__main__":
+    main()

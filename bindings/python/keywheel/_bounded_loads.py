@@ -1,0 +1,59 @@
+"""Consistent hashing with a cap on each node's load."""
+
+from typing import Self
+
+from . import _native
+from ._keys import Key
+from ._ring import Ring
+
+
+class Lease:
+    """One unit of load on `node`, until it is released or collected, or its `with` block ends.
+
+    `node` is None only if no node has weight.
+    """
+
+    __slots__ = ("_held", "node")
+
+    def __init__(self, held: _native.Lease) -> None:
+        self._held = held
+        self.node = held.node()
+
+    def release(self) -> None:
+        """Does nothing the second time."""
+        self._held.release()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self._held.release()
+
+    def __repr__(self) -> str:
+        return f"<Lease on {self.node!r}{'' if self._held.node() else ', released'}>"
+
+
+class BoundedLoads:
+    """Sends a key to its first candidate under `factor` times its fair load, from any thread."""
+
+    def __init__(self, ring: Ring, factor: float = 1.25) -> None:
+        self._loads = _native.BoundedLoads(ring, factor)
+        self._factor = factor
+
+    def acquire(self, key: Key) -> Lease:
+        return Lease(self._loads.acquire(key))
+
+    def update(self, ring: Ring) -> None:
+        """Nodes keep their loads, by name."""
+        self._loads.update(ring)
+
+    def load(self, name: str) -> int:
+        """The leases on this node, listed or not."""
+        return self._loads.load(name)
+
+    @property
+    def total_load(self) -> int:
+        return self._loads.total_load()
+
+    def __repr__(self) -> str:
+        return f"<BoundedLoads factor {self._factor}, load {self.total_load}>"

@@ -1,0 +1,173 @@
+"""A cluster, and the placement of keys on it."""
+
+import json
+import operator
+from array import array
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Self, overload
+
+from . import _native
+from ._keys import Array, Key, is_array, name_array, native_keys
+from ._reports import Plan, Stats, plan_from, stats_from
+from ._stores import Location, Source
+from .errors import InvalidError
+
+Options = Mapping[str, bool | int | str]
+
+
+@dataclass(frozen=True)
+class Node:
+    """A node, with the fields that a ring file gives it."""
+
+    name: str
+    weight: int = 1
+    zone: str = ""
+    address: str = ""
+    points: tuple[int, ...] = ()
+
+    @property
+    def endpoint(self) -> str:
+        """Where to connect."""
+        return self.address or self.name
+
+
+NodeSpec = str | Node | Mapping[str, Any]
+
+
+def _fields(node: NodeSpec) -> dict[str, Any]:
+    if isinstance(node, str):
+        return {"name": node}
+    if isinstance(node, Node):
+        return {name: value for name, value in vars(node).items() if value or name == "weight"}
+    if isinstance(node, Mapping):
+        return dict(node)
+    raise TypeError(f"a node is a name, a Node or a dict, not {type(node).__name__}")
+
+
+class Ring(_native.Placement):
+    """Says which node owns a key. It never changes, so threads may share it.
+
+    `nodes` maps names to weights, or lists names, Nodes and dicts of a Node's fields.
+    """
+
+    def __init__(
+        self,
+        nodes: Mapping[str, int] | Iterable[NodeSpec],
+        *,
+        scheme: str = "wheel",
+        options: Options | None = None,
+        replicas: int = 1,
+        backend: str | None = None,
+    ) -> None:
+        if isinstance(nodes, str | bytes):
+            raise TypeError("expected a list or dict of nodes; Ring.load reads a file")
+        if isinstance(nodes, Mapping):
+            nodes = [{"name": name, "weight": weight} for name, weight in nodes.items()]
+        document = {
+            "keywheel": 1,
+            "scheme": scheme,
+            "options": dict(options or {}),
+            "replicas": replicas,
+            "nodes": [_fields(node) for node in nodes],
+        }
+        if backend:
+            document["backend"] = backend
+        super().__init__(json.dumps(document, default=operator.index))
+
+    @classmethod
+    def load(cls, location: Location) -> Self:
+        """The ring in a file or at an etcd:// or etcds:// URL, read once."""
+        return cls._of(_native.load(Source(location)))
+
+    @classmethod
+    def from_json(cls, text: str) -> Self:
+        """The ring that a ring file's text describes."""
+        return cls._of(text)
+
+    @classmethod
+    def _of(cls, source: str | _native.Placement) -> Self:
+        ring = cls.__new__(cls)
+        _native.Placement.__init__(ring, source)
+        return ring
+
+    def to_json(self) -> str:
+        """The text of a ring file, with the scheme's options spelled out."""
+        return self._text()
+
+    @cached_property
+    def _document(self) -> Any:
+        return json.loads(self._text())
+
+    @cached_property
+    def nodes(self) -> tuple[Node, ...]:
+        """In the order given."""
+        return tuple(
+            Node(**node | {"points": tuple(map(int, node.get("points", ())))})
+            for node in self._document["nodes"]
+        )
+
+    @property
+    def scheme(self) -> str:
+        return str(self._document["scheme"])
+
+    @property
+    def options(self) -> Options:
+        return dict(self._document.get("options", {}))
+
+    @property
+    def replica_count(self) -> int:
+        """How many copies of each key the cluster keeps."""
+        return int(self._document.get("replicas", 1))
+
+    @property
+    def fingerprint(self) -> str:
+        """Sixteen hex digits that cover all that decides placement, in every language."""
+        return self._fingerprint()
+
+    @overload
+    def locate_many(self, keys: Array) -> Any: ...
+    @overload
+    def locate_many(self, keys: Iterable[Key]) -> list[str | None]: ...
+    def locate_many(self, keys: Any) -> Any:
+        """Each key's owner: a list, or for a NumPy array an object array of the same shape."""
+        if is_array(keys):
+            return name_array(
+                self._ids(native_keys(keys)), [node.name for node in self.nodes], keys
+            )
+        return self._names(native_keys(keys))
+
+    def locate_indices(self, keys: Iterable[Key] | Array) -> "array[int]":
+        """Each key's owner as a position in `nodes`, or -1."""
+        return array("i", self._ids(native_keys(keys)))
+
+    def replicas(self, key: Key, count: int | None = None) -> list[str]:
+        """Up to `count` (by default `replica_count`) nodes spread over zones, the owner first."""
+        count = self.replica_count if count is None else count
+        if count < 0:
+            raise InvalidError(f"count is {count}; it must be 0 or more")
+        return self._replicas(key, count)
+
+    def stats(self, keys: Iterable[Key] | Array | None = None) -> Stats:
+        """How the keys, or else the whole hash space, are shared out."""
+        return stats_from(json.loads(self._stats(None if keys is None else native_keys(keys))))
+
+    def plan(self, after: "Ring", keys: Iterable[Key] | Array | None = None) -> Plan:
+        """What changing to `after` would move, of the keys or else of the whole hash space."""
+        return plan_from(json.loads(self._plan(after, None if keys is None else native_keys(keys))))
+
+    def __eq__(self, other: object) -> bool:
+        return self._text() == other._text() if isinstance(other, Ring) else NotImplemented
+
+    def __hash__(self) -> int:
+        return hash(self._fingerprint())
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self).from_json, (self._text(),)
+
+    def __repr__(self) -> str:
+        names = [repr(node.name) for node in self.nodes[:4]]
+        if len(self.nodes) > len(names):
+            names.append(f"and {len(self.nodes) - len(names)} more")
+        return f"<Ring {self.scheme} {self.fingerprint} [{', '.join(names)}]>"

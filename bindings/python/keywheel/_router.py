@@ -1,0 +1,119 @@
+"""The current ring, as it changes."""
+
+import weakref
+from collections.abc import Iterable
+from typing import Any, NamedTuple, Self, overload
+
+from . import _native
+from ._keys import Array, Key, is_array, name_array, native_keys
+from ._ring import Ring
+from ._stores import Location, Source
+from .errors import Error, InvalidError
+
+
+class Route(NamedTuple):
+    owner: str | None
+    previous: str | None
+    """During a change, the owner before it, if that is another node."""
+
+
+class Router(_native.Router):
+    """Holds the current ring for any number of threads, and routes around nodes that are down."""
+
+    def __init__(self, ring: Ring | None = None) -> None:
+        super().__init__()
+        self._follower: _native.Follower | None = None
+        if ring is not None:
+            self.update(ring)
+
+    @classmethod
+    def follow(
+        cls,
+        location: Location,
+        *,
+        cache_file: Location | None = None,
+        client_name: str = "",
+        registered: bool = True,
+    ) -> Self:
+        """A router that keeps to the newest valid ring of a file or etcd URL, until it is closed.
+
+        `cache_file` lets it start while the store is down. If `registered`, `keywheel status`
+        lists it as `client_name`, by default the host's name and the process id.
+        """
+        router = cls()
+        source = Source(location, cache_file, client_name, registered)
+        router._follower = _native.Follower(router, source)
+        weakref.finalize(router, router._follower.close)
+        return router
+
+    @property
+    def ring(self) -> Ring:
+        """The ring in use now. It knows nothing of nodes that are down."""
+        return Ring._of(self._placement())
+
+    @property
+    def version(self) -> int:
+        """Rises with each update. When following, it is the store's."""
+        return self._version()
+
+    @property
+    def problem(self) -> Error | None:
+        """Why the router may not be on its store's newest ring."""
+        return self._follower.problem() if self._follower else None
+
+    @overload
+    def locate_many(self, keys: Array) -> Any: ...
+    @overload
+    def locate_many(self, keys: Iterable[Key]) -> list[str | None]: ...
+    def locate_many(self, keys: Any) -> Any:
+        """As `Ring.locate_many`. All the answers come from one ring."""
+        if is_array(keys):
+            return name_array(*self._ids(native_keys(keys)), keys)
+        return self._names(native_keys(keys))
+
+    def route(self, key: Key) -> Route:
+        return Route(*self._route(key))
+
+    def update(self, ring: Ring) -> None:
+        """Begins a change: the ring in use becomes the previous one."""
+        if self._follower:
+            raise InvalidError("this router follows a store; publish the ring there")
+        self._update(ring)
+
+    def finish_change(self) -> None:
+        """Forgets the previous ring, once its data has moved."""
+        self._finish_change()
+
+    def mark_down(self, name: str) -> None:
+        """Sends this node's keys, and no others, elsewhere. KeyError if it is not listed."""
+        if not self._mark(name, True):
+            raise KeyError(name)
+
+    def mark_up(self, name: str) -> None:
+        if not self._mark(name, False):
+            raise KeyError(name)
+
+    def refresh(self) -> None:
+        """Reads the store now, rather than wait to be told of a change."""
+        if not self._follower:
+            raise InvalidError("this router follows no store")
+        self._follower.refresh()
+
+    def close(self) -> None:
+        """Stops following. Lookups go on, on the last ring."""
+        follower, self._follower = self._follower, None
+        if follower:
+            follower.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        raise TypeError("a Router is live state; pickle its ring")
+
+    def __repr__(self) -> str:
+        following = "following, " if self._follower else ""
+        return f"<Router {following}version {self.version}: {self.ring!r}>"

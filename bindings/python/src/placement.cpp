@@ -1,0 +1,73 @@
+#include <nanobind/stl/string.h>
+
+#include <algorithm>
+
+#include <keywheel/report_json.hpp>
+#include <keywheel/ring_file.hpp>
+
+#include "fast_locate.hpp"
+#include "gil.hpp"
+#include "named_placement.hpp"
+
+namespace keywheel::python {
+namespace {
+
+nb::object locate(NamedPlacement& self, nb::object key) {
+  return self.name(self.placement().locate(self.checked_bytes(key)));
+}
+
+nb::object replicas(const NamedPlacement& self, nb::object key, std::size_t count) {
+  std::vector<NodeId> ids(std::min(count, self.placement().cluster().nodes.size()));
+  ids.resize(self.placement().replicas(self.checked_bytes(key), ids));
+  return self.names(ids);
+}
+
+std::string stats_json(const NamedPlacement& self, nb::handle keys) {
+  const Placement& placement = self.placement();
+  if (keys.is_none()) return without_gil([&] { return to_json(stats(placement)); });
+  StatsCounter counter(placement);
+  for_each_batch(keys, [&](Batch batch) {
+    placement.check_keys(batch);
+    counter.add(batch);
+  });
+  return to_json(counter.result());
+}
+
+std::string plan_json(const NamedPlacement& self, const NamedPlacement& next, nb::handle keys) {
+  const Placement& before = self.placement();
+  const Placement& after = next.placement();
+  if (keys.is_none()) return without_gil([&] { return to_json(plan(before, after)); });
+  PlanCounter counter(before, after);
+  for_each_batch(keys, [&](Batch batch) {
+    before.check_keys(batch);
+    after.check_keys(batch);
+    counter.add(batch);
+  });
+  return to_json(counter.result());
+}
+
+}  // namespace
+
+void bind_placement(nb::module_& module) {
+  using Self = NamedPlacement;
+  nb::class_<Self> type(module, "Placement");
+  type.def(nb::init<const Self&>())
+      .def("__init__",
+           [](Self* self, const std::string& text) {
+             new (self) Self(without_gil([&] { return Placement(parse_cluster(text)); }));
+           })
+      .def("_text", [](const Self& self) { return format_cluster(self.placement().cluster()); })
+      .def("_fingerprint", [](const Self& self) { return self.placement().fingerprint(); })
+      .def("_names",
+           [](const Self& self, nb::handle keys) {
+             return self.names(self.owners(self.placement(), keys));
+           })
+      .def("_ids", [](const Self& self,
+                      nb::handle keys) { return packed(self.owners(self.placement(), keys)); })
+      .def("_replicas", replicas, nb::arg().none(), nb::arg())
+      .def("_stats", stats_json, nb::arg().none())
+      .def("_plan", plan_json, nb::arg(), nb::arg().none());
+  define_locate<Self, locate>(type);
+}
+
+}  // namespace keywheel::python

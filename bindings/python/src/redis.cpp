@@ -1,0 +1,129 @@
+#include <chrono>
+#include <mutex>
+
+#include <keywheel/redis_client.hpp>
+
+#include "background.hpp"
+#include "keys.hpp"
+#include "stores.hpp"
+
+namespace keywheel::python {
+namespace {
+
+/// Lends each call a client that no other thread is using.
+class ClientPool {
+ public:
+  ClientPool(const Source& source, ServerOptions options, int database)
+      : fleet_(source.open(), source.following), options_(std::move(options)), database_(database) {
+    idle_.emplace_back(fleet_, options_, database_);
+  }
+
+  std::vector<RedisReply> run(const RedisPipeline& pipeline) {
+    RedisClient client = take();
+    std::vector<RedisReply> replies = client.run(pipeline);
+    const std::scoped_lock lock(mutex_);
+    idle_.push_back(std::move(client));
+    return replies;
+  }
+
+ private:
+  RedisClient take() {
+    std::unique_lock lock(mutex_);
+    if (idle_.empty()) {
+      lock.unlock();
+      return RedisClient(fleet_, options_, database_);
+    }
+    RedisClient client = std::move(idle_.back());
+    idle_.pop_back();
+    return client;
+  }
+
+  RedisFleet fleet_;
+  ServerOptions options_;
+  int database_;
+  std::mutex mutex_;
+  std::vector<RedisClient> idle_;
+};
+
+/// The environment's options, under those that `given` sets.
+ServerOptions server_options(nb::handle given) {
+  ServerOptions options = ServerOptions::from_environment();
+  const auto is_set = [&](const char* name) { return !given.attr(name).is_none(); };
+  if (is_set("timeout_ms")) {
+    options.timeout = std::chrono::milliseconds(nb::cast<std::int64_t>(given.attr("timeout_ms")));
+  }
+  if (is_set("user")) options.user = field(given, "user");
+  if (is_set("password")) options.password = field(given, "password");
+  if (is_set("tls")) options.tls = nb::cast<bool>(given.attr("tls"));
+  if (is_set("ca_file")) options.ca_file = field(given, "ca_file");
+  if (is_set("certificate_file")) options.certificate_file = field(given, "certificate_file");
+  if (is_set("key_file")) options.key_file = field(given, "key_file");
+  if (options.ca_file.empty() && (options.tls || !options.certificate_file.empty())) {
+    options.ca_file = field(given, "system_ca_file");
+  }
+  return options;
+}
+
+nb::object to_python(const RedisReply& reply);
+
+nb::list to_python(const std::vector<RedisReply>& replies) {
+  nb::list list;
+  for (const RedisReply& reply : replies) list.append(to_python(reply));
+  return list;
+}
+
+nb::object to_python(const RedisReply& reply) {
+  using enum RedisReply::Kind;
+  switch (reply.kind) {
+    case nil:
+      break;
+    case integer:
+      return nb::int_(reply.integer);
+    case status:
+    case string:
+      return nb::bytes(reply.text.data(), reply.text.size());
+    case array:
+      return to_python(reply.items);
+    case error:
+      return exception_for({ErrorCode::server, reply.text});
+    case not_run:
+      return exception_for({ErrorCode::unavailable, reply.text});
+    case unknown:
+      return exception_for({ErrorCode::outcome_unknown, reply.text});
+  }
+  return nb::none();
+}
+
+nb::list run(const Background<ClientPool>& self, const nb::list& commands) {
+  RedisPipeline pipeline;
+  std::vector<nb::object> held;
+  std::vector<std::string_view> words;
+  for (const nb::handle command : commands) {
+    held.clear();
+    words.clear();
+    for (const nb::handle word : command) {
+      held.push_back(PyFloat_Check(word.ptr()) ? nb::object(nb::str(word)) : nb::borrow(word));
+      words.push_back(key_bytes(held.back()));
+    }
+    pipeline.add(words);
+  }
+  return to_python(self.use([&](ClientPool& pool) { return pool.run(pipeline); }));
+}
+
+}  // namespace
+
+void bind_redis(nb::module_& module) {
+  using Self = Background<ClientPool>;
+  nb::class_<Self>(module, "Redis")
+      .def("__init__",
+           [](Self* self, nb::handle store, nb::handle servers, int database) {
+             const Source source(store);
+             const ServerOptions options = server_options(servers);
+             new (self) Self(without_gil(
+                 [&] { return std::make_shared<ClientPool>(source, options, database); }));
+           })
+      .def("run", run)
+      .def("close", &Self::close);
+}
+
+}  // namespace keywheel::python

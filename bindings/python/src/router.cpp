@@ -1,0 +1,120 @@
+#include <nanobind/stl/string.h>
+
+#include <optional>
+
+#include "background.hpp"
+#include "fast_locate.hpp"
+#include "named_placement.hpp"
+#include "stores.hpp"
+
+namespace keywheel::python {
+namespace {
+
+/// The GIL makes all Python threads one reader.
+struct NamedRouter {
+  /// Brings `named` up to the snapshot that it returns. Both are good until Python code next runs.
+  const Snapshot& newest() {
+    const Snapshot& snapshot = reader.snapshot();
+    const Placement& placement = snapshot.current.placement();
+    if (!named || &named->placement().cluster() != &placement.cluster()) {
+      named = std::make_shared<const NamedPlacement>(placement);
+    }
+    return snapshot;
+  }
+
+  std::shared_ptr<Router> router = std::make_shared<Router>();
+  Router::Reader reader{*router};
+  std::shared_ptr<const NamedPlacement> named;
+};
+
+nb::object locate(NamedRouter& self, nb::object key) {
+  // Converting a key may run Python code, so it comes first.
+  static_cast<void>(key_bytes(key));
+  const Snapshot& snapshot = self.newest();
+  return self.named->name(snapshot.current.locate(self.named->checked_bytes(key)));
+}
+
+nb::tuple route(NamedRouter& self, nb::object key) {
+  const std::string_view bytes = key_bytes(key);
+  const Route found = self.router->route(bytes);
+  found.snapshot->current.placement().check_keys({&bytes, 1});
+  const auto name = [](const Node* node) { return node ? nb::cast(node->name) : nb::none(); };
+  return nb::make_tuple(name(found.owner), name(found.previous));
+}
+
+/// The owners' names; or, packed, their ids and the names that those stand for.
+template <bool pack>
+nb::object locate_many(NamedRouter& self, nb::handle keys) {
+  const Failover failover = self.newest().current;
+  const auto named = self.named;
+  const std::vector<NodeId> ids = named->owners(failover, keys);
+  if constexpr (!pack) return named->names(ids);
+  nb::list names;
+  for (NodeId id = 0; id < failover.placement().cluster().nodes.size(); ++id) {
+    names.append(named->name(id));
+  }
+  return nb::make_tuple(packed(ids), names);
+}
+
+struct Following {
+  Following(std::shared_ptr<Router> followed, const Source& source)
+      : router(std::move(followed)), follower(*router, source.open(), source.following) {}
+
+  std::shared_ptr<Router> router;
+  Follower follower;
+};
+
+void bind_follower(nb::module_& module) {
+  using Self = Background<Following>;
+  nb::class_<Self>(module, "Follower")
+      .def("__init__",
+           [](Self* self, NamedRouter& router, nb::handle settings) {
+             const Source source(settings);
+             new (self) Self(
+                 without_gil([&] { return std::make_shared<Following>(router.router, source); }));
+           })
+      .def("refresh", [](Self& self) { self.use([](Following& it) { it.follower.refresh(); }); })
+      .def("problem",
+           [](Self& self) {
+             const auto problem = self.use([](Following& it) { return it.follower.problem(); });
+             return problem ? exception_for(*problem) : nb::none();
+           })
+      .def("close", &Self::close);
+}
+
+NamedPlacement load(nb::handle settings) {
+  const Source source(settings);
+  return NamedPlacement(without_gil([&] {
+    if (!is_remote(source.location)) return Placement(load_cluster(source.location));
+    const auto store = source.open();
+    return Placement(cluster_of(*store, newest_of(*store)));
+  }));
+}
+
+}  // namespace
+
+void bind_router(nb::module_& module) {
+  using Self = NamedRouter;
+  nb::class_<Self> type(module, "Router");
+  type.def(nb::init<>())
+      .def("_route", route, nb::arg().none())
+      .def("_names", locate_many<false>)
+      .def("_ids", locate_many<true>)
+      .def("_version", [](Self& self) { return self.newest().version; })
+      .def("_placement",
+           [](Self& self) {
+             self.newest();
+             return NamedPlacement(*self.named);
+           })
+      .def("_update",
+           [](Self& self, const NamedPlacement& next) { self.router->update(next.placement()); })
+      .def("_finish_change", [](Self& self) { self.router->finish_change(); })
+      .def("_mark", [](Self& self, const std::string& name, bool down) {
+        return down ? self.router->mark_down(name) : self.router->mark_up(name);
+      });
+  define_locate<Self, locate>(type);
+  bind_follower(module);
+  module.def("load", load);
+}
+
+}  // namespace keywheel::python

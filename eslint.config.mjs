@@ -12,7 +12,6 @@ export default [
     files: ["bindings/js/src/*.js"],
     languageOptions: {
       globals: {
-        atob: "readonly",
         TextDecoder: "readonly",
         TextEncoder: "readonly",
         WebAssembly: "readonly",

@@ -1,12 +1,11 @@
 // Starts the WebAssembly module, and moves data in and out of its memory.
 
 import { KeywheelError } from "./error.js";
-import { base64 } from "./module.js";
+import { offset, text as embedded } from "./module.js";
 
 function compile() {
-  const text = atob(base64);
-  const binary = new Uint8Array(text.length);
-  for (let i = 0; i < text.length; i++) binary[i] = text.charCodeAt(i);
+  const binary = new Uint8Array(embedded.length);
+  for (let i = 0; i < embedded.length; i++) binary[i] = embedded.charCodeAt(i) - offset;
   return new WebAssembly.Module(binary);
 }
 
@@ -67,6 +66,16 @@ function allocate(size) {
 export class Scratch {
   size = 4096;
   pointer = allocate(this.size);
+  #view = new Uint8Array();
+
+  /** The whole block. */
+  get bytes() {
+    // A view is empty once the memory has grown, and too short once the block has.
+    if (this.#view.length !== this.size) {
+      this.#view = heap.bytes.subarray(this.pointer, this.pointer + this.size);
+    }
+    return this.#view;
+  }
 
   /**
    * Returns the address of at least `size` bytes.

@@ -7,7 +7,7 @@ import { KeywheelError } from "./error.js";
 
 const encoder = new TextEncoder();
 /** Up to this length, a loop is faster than a call of the encoder. */
-const shortText = 48;
+const shortText = 32;
 
 /**
  * The most bytes that a key can take. Throws if it is not a key.
@@ -25,11 +25,11 @@ function roomFor(key) {
 
 /**
  * @param {Key} key
- * @param {number} at An address with room for the key.
+ * @param {Uint8Array} target With room for the key.
  */
-function encodeAt(key, at) {
-  if (typeof key === "string") return encoder.encodeInto(key, heap.bytes.subarray(at)).written;
-  heap.bytes.set(key, at);
+function encodeInto(key, target) {
+  if (typeof key === "string") return encoder.encodeInto(key, target).written;
+  target.set(key);
   return key.length;
 }
 
@@ -61,7 +61,8 @@ export function writeKey(key) {
     words[at] = rest;
     if (seen < 0x80) return size;
   }
-  return encodeAt(key, input.reserve(roomFor(key)));
+  input.reserve(roomFor(key));
+  return encodeInto(key, input.bytes);
 }
 
 /**
@@ -95,7 +96,7 @@ export function writeBatch(keys) {
   const start = input.reserve(keys.reduce((room, key) => room + roomFor(key), 0));
   let at = start;
   keys.forEach((key, i) => {
-    const size = encodeAt(key, at);
+    const size = encodeInto(key, input.bytes.subarray(at - start));
     heap.words[(sizes >> 2) + i] = size;
     at += size;
   });

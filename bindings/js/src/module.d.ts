@@ -1,2 +1,5 @@
-/** The WebAssembly module in base64. The build writes module.js. */
-export const base64: string;
+// The build writes module.js.
+
+/** The WebAssembly module: each character's code is a byte plus `offset`. */
+export const text: string;
+export const offset: number;

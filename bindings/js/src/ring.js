@@ -2,7 +2,7 @@ import { check, heap, input, output, reply, wasm } from "./engine.js";
 import { KeywheelError, whole } from "./error.js";
 import { listOf, writeBatch, writeKey } from "./keys.js";
 import { Residence } from "./residence.js";
-import { ringObject, ringText } from "./ring_text.js";
+import { ringText } from "./ring_text.js";
 
 /** @typedef {import("./types.js").Key} Key */
 
@@ -143,7 +143,7 @@ export class Ring {
    * @returns {import("./types.js").RingFile}
    */
   toJSON() {
-    return ringObject(this.#text);
+    return JSON.parse(this.#text);
   }
 
   /** @param {Residence} [spared] */

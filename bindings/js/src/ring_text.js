@@ -1,9 +1,6 @@
-// Converts between JavaScript's ways to describe a ring and the text that the engine reads.
+// Turns the ways to describe a ring into the text of a ring file, which the engine then checks.
 
 import { KeywheelError } from "./error.js";
-
-/** Points take 64 bits. This cannot match inside a string, where quotes are escaped. */
-const pointLists = /"points": ?\[[^\]]*\]/g;
 
 /** @param {any} source */
 function clusterOf(source) {
@@ -32,17 +29,6 @@ export function ringText(source, settings) {
   cluster.nodes = cluster.nodes.map((/** @type {unknown} */ node) =>
     typeof node === "string" ? { name: node } : node,
   );
-  const text = JSON.stringify(cluster, (_, item) => (typeof item === "bigint" ? `${item}` : item));
-  return text.replace(pointLists, (list) => list.replace(/"(\d+)"/g, "$1"));
-}
-
-/**
- * Parses a checked ring file. Points that a number would round are kept as their digits.
- * @param {string} text
- * @returns {import("./types.js").RingFile}
- */
-export function ringObject(text) {
-  const exact = (/** @type {string} */ digits) =>
-    Number.isSafeInteger(Number(digits)) ? digits : `"${digits}"`;
-  return JSON.parse(text.replace(pointLists, (list) => list.replace(/\d+/g, exact)));
+  // A ring file takes large numbers in quotes.
+  return JSON.stringify(cluster, (_, item) => (typeof item === "bigint" ? `${item}` : item));
 }

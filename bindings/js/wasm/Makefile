@@ -12,26 +12,31 @@ SOURCES := $(wildcard $(HERE)/*.cpp src/hash/*.cpp src/index/*.cpp src/core/*.cp
   $(addprefix src/formats/,report_json.cpp ring_file.cpp strict_json.cpp)
 OBJECTS := $(patsubst %.cpp,$(OUT)/%.o,$(filter-out src/core/version.cpp,$(SOURCES)))
 HEADERS := $(addprefix $(OUT)/include/,fmt hwy nlohmann xxhash.h)
+PRECOMPILED := $(OUT)/O2.pch $(OUT)/Oz.pch
 
-FLAGS := -std=c++20 -O2 -DNDEBUG -ffp-contract=off -fwasm-exceptions -mbulk-memory -msign-ext \
+FLAGS := -std=c++20 -DNDEBUG -ffp-contract=off -fwasm-exceptions -mbulk-memory -msign-ext \
   -mnontrapping-fptoint -DHWY_COMPILE_ONLY_SCALAR -DFMT_STATIC_THOUSANDS_SEPARATOR="','" \
   -Iinclude -Isrc -isystem $(OUT)/include -MMD -MP
 
-$(OUT)/keywheel.wasm: $(OBJECTS) $(HERE)/Makefile
-	em++ -O2 -fwasm-exceptions --no-entry -sSTANDALONE_WASM -sALLOW_MEMORY_GROWTH \
-	  -sINITIAL_MEMORY=4MB -sTOTAL_STACK=1MB -sERROR_ON_UNDEFINED_SYMBOLS=0 \
+$(OUT)/keywheel.wasm: $(OBJECTS)
+	em++ -Os -fwasm-exceptions --no-entry -sSTANDALONE_WASM -sALLOW_MEMORY_GROWTH \
+	  -sINITIAL_MEMORY=4MB -sTOTAL_STACK=1MB \
 	  -sEXPORTED_FUNCTIONS=_malloc,_free $(OBJECTS) -o $@
 
-$(OUT)/%.o: %.cpp $(OUT)/common.pch
-	@mkdir -p $(@D)
-	@em++ $(FLAGS) -include-pch $(OUT)/common.pch -c $< -o $@
+# Lookups and table building are compiled for speed, and the rest for size.
+SMALL := src/formats/% src/core/% $(HERE)/fmt.cpp
+level = $(if $(filter-out src/core/placement.cpp,$(filter $(SMALL),$(1))),Oz,O2)
 
-$(OUT)/common.pch: $(HERE)/common.hpp | $(HEADERS)
-	@em++ $(FLAGS) -fpch-instantiate-templates -x c++-header $< -o $@
+$(OBJECTS): $(OUT)/%.o: %.cpp $(PRECOMPILED)
+	@mkdir -p $(@D)
+	@em++ $(FLAGS) -$(call level,$<) -include-pch $(OUT)/$(call level,$<).pch -c $< -o $@
+
+$(PRECOMPILED): $(OUT)/%.pch: $(HERE)/common.hpp $(HERE)/Makefile | $(HEADERS)
+	@em++ $(FLAGS) -$* -fpch-instantiate-templates -x c++-header $< -o $@
 
 # Links, because the host's whole include folder would hide Emscripten's C library.
 $(HEADERS):
 	@mkdir -p $(@D)
 	@ln -sfn $(HOST_INCLUDE)/$(@F) $@
 
--include $(OBJECTS:.o=.d) $(OUT)/common.d
+-include $(OBJECTS:.o=.d) $(PRECOMPILED:.pch=.d)

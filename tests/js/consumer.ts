@@ -1,0 +1,25 @@
+// Compiled against the installed package, and never run.
+
+import ConsistentHash, { KeywheelError, Ring, type ErrorCode, type Plan } from "keywheel";
+
+const ring = new Ring(["a", { name: "b", weight: 2 }], { scheme: "ring" });
+export const owner: string | null = ring.locate(new Uint8Array(1));
+export const owners: (string | null)[] = ring.locateMany(new Set(["k"]));
+export const copies: string[] = ring.replicas("k");
+export const plan: Plan = ring.plan(new Ring({ a: 1 })) satisfies { moved: number };
+export const code: ErrorCode = new KeywheelError("limit", "").code;
+
+const wheel = new ConsistentHash<{ port: number }>({ distribution: "uniform" }).add({ port: 1 });
+export const port: number | undefined = wheel.get(7)?.port;
+export const several: { port: number }[] | null = wheel.get("k", 2);
+
+// @ts-expect-error A ring may have no owner.
+export const certain: string = ring.locate("k");
+// @ts-expect-error A number is not a key.
+ring.locate(1);
+// @ts-expect-error A hash is a BigInt.
+ring.locateHash(1);
+// @ts-expect-error Nodes have the wheel's type.
+wheel.add("a");
+// @ts-expect-error Reports are typed.
+ring.stats().peak;

@@ -1,0 +1,112 @@
+import assert from "node:assert/strict";
+import { Buffer } from "node:buffer";
+import { execFileSync } from "node:child_process";
+import { writeFileSync } from "node:fs";
+import { env } from "node:process";
+import { test } from "node:test";
+
+import { KeywheelError, Ring } from "keywheel";
+
+const keys = Array.from({ length: 500 }, (_, i) => `user:${i}`);
+
+function native(command, ...rings) {
+  const files = rings.map((ring, i) => {
+    writeFileSync(`ring-${i}.json`, ring.toString());
+    return `ring-${i}.json`;
+  });
+  return JSON.parse(execFileSync(env.KEYWHEEL_BIN, [command, ...files, "--json"]));
+}
+
+test("every way to describe a ring gives the same ring", () => {
+  const nodes = ["a", { name: "b", weight: 2 }];
+  const ring = new Ring(nodes);
+  const weights = { a: 1, b: 2 };
+  for (const source of [weights, new Map(Object.entries(weights)), { nodes }, `${ring}`]) {
+    assert.equal(new Ring(source).fingerprint, ring.fingerprint);
+  }
+  assert.notEqual(new Ring(["a", "b"]).fingerprint, ring.fingerprint);
+  assert.deepEqual(new Ring({ nodes: 3 }).nodes, ["nodes"]);
+});
+
+test("points keep all 64 bits", () => {
+  const nodes = [
+    { name: "a", points: [5, 2n ** 63n + 1n] },
+    { name: "b", points: [2n ** 64n - 1n] },
+  ];
+  const ring = new Ring(nodes, { scheme: "ring" });
+  assert.equal(ring.locateHash(2n ** 63n + 1n), "a");
+  assert.equal(ring.locateHash(2n ** 63n + 2n), "b");
+  assert.equal(new Ring(ring.toJSON()).toString(), ring.toString());
+});
+
+test("text of any length is the same key as its UTF-8", () => {
+  const ring = new Ring(["a", "b", "c"]);
+  for (const size of [...Array(70).keys(), 5000, 3_000_000]) {
+    for (const end of ["", "\0", "é", "\u0100", "文", "😀", "\ud800"]) {
+      const key = "k".repeat(size) + end;
+      assert.equal(ring.hash(key), ring.hash(Buffer.from(key)));
+      assert.equal(ring.locateHash(ring.hash(key)), ring.locate(key));
+    }
+  }
+});
+
+test("replicas default to the ring's count, and stop when the nodes run out", () => {
+  const ring = new Ring(["a", "b", "c"], { replicas: 2 });
+  assert.deepEqual(ring.replicas("k"), ring.replicas("k", 3).slice(0, 2));
+  assert.deepEqual(ring.replicas("k", 1e9).sort(), ["a", "b", "c"]);
+});
+
+test("a ring without weight has no owner", () => {
+  for (const ring of [new Ring([]), new Ring({ a: 0 })]) {
+    assert.deepEqual([ring.locate("k"), ring.locateHash(1n), ring.replicas("k")], [null, null, []]);
+  }
+});
+
+for (const scheme of ["wheel", "ring", "maglev", "jump", "modulo", "nginx", "hashwheel"]) {
+  test(`${scheme}: reports equal the command's`, () => {
+    const before = new Ring(["a", "b", "c"], { scheme });
+    const after = new Ring(["a", "b", "c", "d"], { scheme });
+    assert.deepEqual(before.stats(), native("stats", before));
+    assert.deepEqual(before.plan(after), native("plan", before, after));
+  });
+}
+
+test("reports count the caller's keys", () => {
+  const [before, after] = [new Ring(["a", "b"]), new Ring(["a", "b", "c"])];
+  const moved = keys.filter((key) => before.locate(key) !== after.locate(key));
+  assert.equal(before.plan(after, keys.values()).moved_keys, moved.length);
+  assert.equal(after.stats(keys).nodes[2].keys, moved.length);
+});
+
+test("refusals have a code, and leave the engine working", () => {
+  const ring = new Ring(["a"]);
+  for (const [call, code, message] of [
+    [() => new Ring(["a", "a"]), "invalid", /twice/],
+    [() => new Ring("{"), "invalid", /JSON/],
+    [() => new Ring(), "invalid", /ring/],
+    [() => new Ring({ a: 1.5 }), "invalid", /weight/],
+    [() => new Ring(["a"], { scheme: "none" }), "invalid", /scheme/],
+    [() => new Ring(`${ring}`, {}), "invalid", /settings/],
+    [() => new Ring(["a".repeat(2000)]), "limit", /name/],
+    [() => ring.locate(1), "invalid", /key/],
+    [() => ring.locate(new Uint16Array(1)), "invalid", /key/],
+    [() => ring.locateMany("abc"), "invalid", /keys/],
+    [() => ring.locateHash(-1n), "invalid", /hash/],
+    [() => ring.replicas("k", -1), "invalid", /count/],
+    [() => ring.plan(["a"]), "invalid", /after/],
+  ]) {
+    assert.throws(call, KeywheelError);
+    assert.throws(call, { code, message });
+  }
+  for (let i = 0; i < 5000; i++) assert.throws(() => new Ring(["a", "a"]), { code: "invalid" });
+  assert.equal(ring.locate("k"), "a");
+});
+
+test("point counts that pass 32 bits are refused", () => {
+  const heavy = Array.from({ length: 4096 }, (_, i) => ({ name: `n${i}`, weight: 2 ** 15 }));
+  for (const scheme of ["ring", "nginx", "uhashring"]) {
+    assert.throws(() => new Ring(heavy, { scheme }), { code: "limit" }, scheme);
+  }
+  const wrapping = { scheme: "node-hashring", options: { "vnode count": 2 ** 18 } };
+  assert.throws(() => new Ring(heavy, wrapping), { code: "limit" });
+});

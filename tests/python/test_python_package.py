@@ -1,6 +1,7 @@
 """The wheel, the sdist and a git URL, installed as users install them."""
 
-import os
+import ast
+import inspect
 import re
 import shutil
 import subprocess
@@ -71,11 +72,29 @@ def test_the_documented_lines_run(installed, page):
     assert re.match(r"cache-[123]\b", installed.run("\n".join(blocks)))
 
 
-def test_the_stubs_match_the_module(installed, tmp_path):
-    environment = {**os.environ, "PYTHONPATH": str(installed.packages)}
-    stubtest = [sys.executable, "-m", "mypy.stubtest", "keywheel._native"]
-    result = subprocess.run(stubtest, cwd=tmp_path, env=environment, capture_output=True, text=True)
-    assert result.returncode == 0, result.stdout
+def check_stub(stub, built):
+    """The same names, and the same argument counts. mypy's stubtest cannot read nanobind's."""
+    declared = {
+        node.target.id if isinstance(node, ast.AnnAssign) else node.name: node
+        for node in stub.body
+        if not isinstance(node, ast.ImportFrom)
+    }
+    assert set(declared) - {"__init__"} == {it for it in vars(built) if not it.startswith("__")}
+    for name, node in declared.items():
+        member = getattr(built, name)
+        if isinstance(node, ast.ClassDef):
+            check_stub(node, member)
+        elif isinstance(node, ast.FunctionDef):
+            if name == "locate":
+                count = len(inspect.signature(member).parameters)
+            else:
+                signature = member.__nb_signature__[0][0]
+                count = len(re.findall(r"\bself\b|\barg\d*:", signature))
+            assert len(node.args.posonlyargs + node.args.args) == count, name
+
+
+def test_the_stub_matches_the_module(kw, installed):
+    check_stub(ast.parse((installed.packages / "keywheel" / "_native.pyi").read_text()), kw._native)
 
 
 def test_mypy_sees_the_installed_types(installed, tmp_path):

@@ -79,4 +79,4 @@ install: all
 	cmake --install build --prefix $(PREFIX)
 
 clean:
-	rm -rf build
+	rm -rf build build-cpython-*

@@ -13,7 +13,10 @@ const files = readdirSync("vectors").filter((file) => file.endsWith(".json") && 
 assert.ok(files.length >= 15);
 
 for (const file of files) {
-  const { keys, cases } = JSON.parse(read(file));
+  // Points take 64 bits, so long ones are put in quotes before JSON.parse can round them.
+  const { keys, cases } = JSON.parse(
+    read(file).replace(/"points": ?\[[^\]]*\]/g, (list) => list.replace(/"?(\d{16,})"?/g, '"$1"')),
+  );
   for (const { name, ring: cluster, owners, replicas, fingerprint } of cases) {
     test(`${file}: ${name}`, () => {
       const ring = new Ring(cluster);

@@ -37,7 +37,11 @@ function importsOf(module) {
 
 function views() {
   const { buffer } = memory;
-  return { bytes: new Uint8Array(buffer), words: new Uint32Array(buffer) };
+  return {
+    bytes: new Uint8Array(buffer),
+    units: new Uint16Array(buffer),
+    words: new Uint32Array(buffer),
+  };
 }
 
 const compiled = compile();

@@ -71,11 +71,14 @@ export function writeKey(key) {
  */
 export function writeUnits(text) {
   const size = text.length;
-  let at = input.reserve(size * 2 + 2) >> 2;
-  const { words } = heap;
+  let at = input.reserve(size * 2) >> 2;
+  const { units, words } = heap;
   let i = 0;
-  for (; i + 1 < size; i += 2) words[at++] = text.charCodeAt(i) | (text.charCodeAt(i + 1) << 16);
-  if (i < size) words[at] = text.charCodeAt(i);
+  for (; i + 3 < size; i += 4) {
+    words[at++] = text.charCodeAt(i) | (text.charCodeAt(i + 1) << 16);
+    words[at++] = text.charCodeAt(i + 2) | (text.charCodeAt(i + 3) << 16);
+  }
+  for (; i < size; i++) units[at * 2 + (i & 3)] = text.charCodeAt(i);
 }
 
 /**

@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <memory>
 #include <string_view>
 #include <vector>
 
@@ -35,7 +36,8 @@ KEYWHEEL_EXPORT void ring_check(const char* text, std::size_t size) noexcept {
 }
 
 KEYWHEEL_EXPORT Placement* ring_new(const char* text, std::size_t size) noexcept {
-  return guarded([&] { return new Placement(parse_cluster({text, size})); });
+  return guarded(
+      [&] { return std::make_unique<Placement>(parse_cluster({text, size})).release(); });
 }
 
 KEYWHEEL_EXPORT void ring_free(const Placement* ring) noexcept { delete ring; }

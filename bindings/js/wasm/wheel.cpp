@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
+#include <memory>
 #include <string_view>
 
 #include <keywheel/hash_wheel.hpp>
@@ -20,7 +21,7 @@ KEYWHEEL_EXPORT Wheel* wheel_new(std::uint32_t range, std::uint32_t weight, bool
   Wheel::Settings settings{
       range, weight, uniform ? Distribution::uniform : Distribution::random, 0, {}};
   std::copy_n(seed, settings.seed.size(), settings.seed.begin());
-  return guarded([&] { return new Wheel(settings); });
+  return guarded([&] { return std::make_unique<Wheel>(settings).release(); });
 }
 
 KEYWHEEL_EXPORT void wheel_free(const Wheel* wheel) noexcept { delete wheel; }

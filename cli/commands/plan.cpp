@@ -6,6 +6,8 @@
 
 #include "commands.hpp"
 #include "figures.hpp"
+#include "formats/atomic_file.hpp"
+#include "html/report.hpp"
 #include "records.hpp"
 #include "reports.hpp"
 #include "rings.hpp"
@@ -109,6 +111,7 @@ Exit run(const Arguments& args, Output& out) {
   const double limit = args.has("--max-moved")
                            ? parse_real("--max-moved", args.value("--max-moved"), 0, 100, "%") / 100
                            : 1;
+  const auto page = html_file(args, {"OLD", "NEW", "--keys"});
   const Sides sides{load_ring(args.value("OLD")), load_ring(args.value("NEW")),
                     style.json ? Format::json : Format::tabs};
   const Plan result = counts ? count(args, sides, out) : plan(sides.before, sides.after);
@@ -118,6 +121,9 @@ Exit run(const Arguments& args, Output& out) {
     throw Error(ErrorCode::invalid,
                 "these rings do not divide up the same key hash, so there are no ranges to list; "
                 "--keys FILE --list names the keys that move");
+  }
+  if (page) {
+    detail::write_file(*page, plan_page(sides.before, sides.after, result));
   }
   if (ranges && style.json) {
     write_json_with_ranges(out, sides, result);
@@ -152,10 +158,12 @@ Command plan_command() {
                   {"--ranges", "", "Print first, last, from and to for slots or hashes that move"},
                   {"--max-moved", "PCT",
                    "Exit with status 3 if more keys or copies than this move"},
+                  html_option,
                   json_option,
                   top_option,
                   all_option},
-      .examples = {"plan old.json new.json", "plan old.json new.json --keys keys.txt --list",
+      .examples = {"plan old.json new.json", "plan old.json new.json --html plan.html",
+                   "plan old.json new.json --keys keys.txt --list",
                    "plan <(git show main:ring.json) ring.json --max-moved 25%"},
       .run = run,
   };

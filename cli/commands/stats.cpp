@@ -5,6 +5,8 @@
 
 #include "commands.hpp"
 #include "figures.hpp"
+#include "formats/atomic_file.hpp"
+#include "html/report.hpp"
 #include "reports.hpp"
 #include "rings.hpp"
 #include "table.hpp"
@@ -55,12 +57,18 @@ void report_bounded(const Arguments& args, Output& out, Cluster cluster, ReportS
 Exit run(const Arguments& args, Output& out) {
   const bool counts = has_user_keys(args, "--bound");
   const ReportStyle style{args};
+  args.forbid_together("--html", "--bound");
+  const auto page = html_file(args, {"RING", "--keys"});
   const Placement placement = load_ring(args.value("RING"));
   if (args.has("--bound")) {
     report_bounded(args, out, placement.cluster(), style);
-  } else {
-    print_stats(out, placement, counts ? count(args, placement, nullptr) : stats(placement), style);
+    return Exit::done;
   }
+  const Stats result = counts ? count(args, placement, nullptr) : stats(placement);
+  if (page) {
+    detail::write_file(*page, stats_page(placement, result));
+  }
+  print_stats(out, placement, result, style);
   return Exit::done;
 }
 
@@ -76,6 +84,7 @@ Command stats_command() {
                   live_option,
                   {"--bound", "FACTOR",
                    "Take the keys as requests, and cap each node at FACTOR times its share"},
+                  html_option,
                   json_option,
                   top_option,
                   all_option},

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include <keywheel/plan.hpp>
+
+// What a report says, on a terminal or on a page. Each sentence ends with a newline.
+namespace keywheel::cli {
+
+[[nodiscard]] std::string ring_sentence(const Placement& placement);
+[[nodiscard]] std::string basis_sentence(Basis basis, std::uint64_t keys);
+[[nodiscard]] std::string balance_sentence(const Stats& stats);
+[[nodiscard]] std::string verdict(const Plan& plan);
+
+/// "1.035x", or "-" for zero.
+[[nodiscard]] std::string times(double ratio);
+[[nodiscard]] bool keeps_replicas(const Plan& plan);
+
+/// One node or zone on both sides of a plan. A side is null where it is not listed.
+struct LoadPair {
+  std::string_view name;
+  const Load* before = nullptr;
+  const Load* after = nullptr;
+};
+
+/// Matches loads by name, in the order of `before` and then of the new ones. The result points into
+/// both.
+[[nodiscard]] std::vector<LoadPair> pair_up(const std::vector<Load>& before,
+                                            const std::vector<Load>& after);
+
+}  // namespace keywheel::cli

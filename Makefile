@@ -13,7 +13,7 @@ define build
 	@cmake --build build
 endef
 
-.PHONY: all demo demo-migrate dist proof test test-asan test-tsan bench lint format install clean
+.PHONY: all demo demo-migrate dist proof test test-asan test-tsan fuzz bench lint format install clean
 .NOTPARALLEL:
 
 all:
@@ -60,6 +60,12 @@ test-tsan:
 	@cmake --preset tsan --log-level=WARNING -DKEYWHEEL_WERROR=$(WERROR) >/dev/null
 	@cmake --build --preset tsan --target threads_tests
 	ctest --preset tsan -R threads_tests
+
+fuzz:
+	@scripts/setup build fuzz
+	@cmake --preset fuzz --log-level=WARNING >/dev/null
+	@cmake --build build/fuzz
+	fuzz/run $(ARGS)
 
 bench:
 	@scripts/setup build bench

@@ -1,0 +1,19 @@
+#include "move/memcached/protocol.hpp"
+#include "target.hpp"
+
+namespace keywheel::fuzz {
+
+void run(std::string_view input) {
+  using namespace detail::memcached;
+  if (const auto reply = parse_meta_reply(input)) {
+    static_cast<void>(expiry_argument(reply->time_left, 1'800'000'000));
+  }
+  static_cast<void>(parse_stat(input));
+  if (const auto key = parse_listed_key(input)) {
+    std::string request;
+    append_request(request, "mg", *key, "v");
+    require(request.find('\n') == request.size() - 1);
+  }
+}
+
+}  // namespace keywheel::fuzz

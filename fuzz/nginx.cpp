@@ -1,0 +1,10 @@
+#include <keywheel/import.hpp>
+#include "target.hpp"
+
+namespace keywheel::fuzz {
+
+void run(std::string_view input) {
+  check_cluster([&] { return import_nginx(input).cluster; });
+}
+
+}  // namespace keywheel::fuzz

@@ -483,7 +483,9 @@ def test_a_twemproxy_pool_gains_a_server(fleet, servers, keywheel):
         port = servers.free_port()
         config = servers.folder / f"{name}.yml"
         config.write_text(
-            f"pool:\n  listen: {HOST}:{port}\n  redis: {str(is_redis).lower()}\n  servers:\n"
+            # The default hash bunches keys that are alike, so a new server might get none of them.
+            f"pool:\n  listen: {HOST}:{port}\n  hash: md5\n"
+            f"  redis: {str(is_redis).lower()}\n  servers:\n"
             + "".join(f"    - {member.address}:1\n" for member in members)
         )
         stats = ["--stats-addr", HOST, "--stats-port", servers.free_port()]

@@ -3,6 +3,7 @@
 #include <array>
 #include <cstdlib>
 #include <cstring>
+#include <memory>
 
 #include <keywheel/follower.hpp>
 #include <keywheel/keywheel.hpp>
@@ -45,7 +46,7 @@ keywheel_error out_of_memory{KEYWHEEL_NO_MEMORY, "out of memory"};
 template <class Step>
 keywheel_status guarded(keywheel_error** error, const Step& step) noexcept {
   const auto report = [&](keywheel_status status, const char* message) {
-    if (error != nullptr) *error = new keywheel_error{status, message};
+    if (error != nullptr) *error = std::make_unique<keywheel_error>(status, message).release();
     return status;
   };
   try {

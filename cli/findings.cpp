@@ -29,6 +29,10 @@ std::string basis_sentence(Basis basis, std::uint64_t keys) {
 
 std::string times(double ratio) { return ratio > 0 ? fmt::format("{:.3f}x", ratio) : "-"; }
 
+std::string over_fair(const Load& load) {
+  return load.weight > 0 ? fmt::format("{:.3f}x", load.to_fair()) : "-";
+}
+
 std::string balance_sentence(const Stats& stats) {
   if (stats.peak_to_fair == 0) {
     return "No node has weight, so no key has an owner.\n";

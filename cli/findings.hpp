@@ -17,6 +17,8 @@ namespace keywheel::cli {
 
 /// "1.035x", or "-" for zero.
 [[nodiscard]] std::string times(double ratio);
+/// A load over its fair share, or "-" if it has no weight.
+[[nodiscard]] std::string over_fair(const Load& load);
 [[nodiscard]] bool keeps_replicas(const Plan& plan);
 
 /// One node or zone on both sides of a plan. A side is null where it is not listed.

@@ -29,9 +29,8 @@ Table load_table(const Stats& stats, const std::vector<Load>& loads, std::span<c
   for (std::size_t i = 0; i < loads.size(); ++i) {
     const Load& load = loads[i];
     const std::string zone = nodes.empty() || nodes[i].zone.empty() ? "-" : nodes[i].zone;
-    const std::string to_fair = load.weight > 0 ? fmt::format("{:.3f}x", load.to_fair()) : "-";
     table.add({.cells = {load.name, zone, with_commas(load.weight), with_commas(load.keys),
-                         percent(load.share), percent(load.fair_share), to_fair},
+                         percent(load.share), percent(load.fair_share), over_fair(load)},
                .bar = load.share,
                .rank = load.to_fair()});
   }

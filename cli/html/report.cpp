@@ -76,11 +76,7 @@ std::string load_table(std::string_view noun, std::vector<LoadPair> pairs, bool 
     rows.push_back(
         name_cell(pair.name) +
         both(pair, [](const Load& load) { return with_commas(load.weight); }) +
-        both(pair, [](const Load& load) { return percent(load.share); }) +
-        both(pair,
-             [](const Load& load) {
-               return load.weight > 0 ? fmt::format("{:.3f}x", load.to_fair()) : "-";
-             }) +
+        both(pair, [](const Load& load) { return percent(load.share); }) + both(pair, over_fair) +
         fmt::format(
             R"(<td class="bars" aria-hidden="true"><div>{}{}<b style="left:{:.1f}%"></b></div></td>)",
             changes ? bar("before", pair.before) : "", bar("after", pair.after), 100 / longest));

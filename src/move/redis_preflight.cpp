@@ -8,6 +8,8 @@
 
 #include "core/text.hpp"
 
+#include "move/dormant_keys.hpp"
+
 namespace keywheel::detail {
 namespace {
 
@@ -137,13 +139,7 @@ void check_strays(Run& run, const Change& change, const DeleteKeys& delete_keys)
     const bool is_source = std::find(sources.begin(), sources.end(), server) != sources.end();
     Links links(run.options().servers);
     scan_keys(links, server, [&](int database, Words keys) {
-      std::vector<std::string_view> dormant;
-      for (const std::string_view key : keys) {
-        const Change::Role role = change.role(server, key);
-        if (role == Change::Role::arrives) dormant.push_back(key);
-        if (role == Change::Role::stray && !is_source)
-          run.stray({server, database, std::string(key)});
-      }
+      const auto dormant = dormant_keys(run, change, server, is_source, database, keys);
       if (!dormant.empty() && !run.options().delete_strays) {
         refuse(server, fmt::format("it holds the key {} (database {}), which it does not own yet, "
                                    "and which would come to life when it does. "

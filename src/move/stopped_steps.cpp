@@ -9,6 +9,8 @@
 
 #include "core/text.hpp"
 
+#include "move/dormant_keys.hpp"
+
 namespace keywheel::detail {
 namespace {
 
@@ -79,13 +81,7 @@ void StoppedSteps::clear_targets(bool remove) {
     const bool is_source = std::ranges::find(sources_, server) != sources_.end();
     const std::unique_ptr<Fleet> fleet = backend_.connect();
     fleet->list(server, [&](int database, Words keys) {
-      std::vector<std::string_view> dormant;
-      for (const std::string_view key : keys) {
-        const Change::Role role = change_.role(server, key);
-        if (role == Change::Role::arrives) dormant.push_back(key);
-        if (role == Change::Role::stray && !is_source)
-          run_.stray({server, database, std::string(key)});
-      }
+      const auto dormant = dormant_keys(run_, change_, server, is_source, database, keys);
       if (!dormant.empty() && !remove) {
         throw Error(ErrorCode::invalid,
                     fmt::format("{}: it holds the key {} (database {}), which it does not own yet. "

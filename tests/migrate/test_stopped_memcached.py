@@ -1,0 +1,90 @@
+"""`migrate --writers-stopped`, in what is peculiar to memcached."""
+
+import time
+
+import pytest
+from certificates import make_certificates
+from relay import Relay
+from servers import HOST
+from stopped_move import DAY, KEYS, get, put
+
+
+def test_memcached_login_over_tls(memcached_fleet, move, servers, monkeypatch):
+    files = make_certificates(servers.folder)
+    logins = servers.folder / "logins"
+    logins.write_text("mover:secret\n")
+
+    def start():
+        port = servers.free_port()
+        tls = f"ssl_chain_cert={files.cert},ssl_key={files.key}"
+        flags = ["-Y", logins, "-Z", "-o", tls, "-l", f"notls:{HOST}:{port}"]
+        [server] = memcached_fleet(1, *flags, login="mover secret")
+        server.server.wait_for(port)
+        server.port = port
+        return server
+
+    change = move([start()], [start()]).fill()
+    sized = {b"%0200d" % i: b"x" * (i * 97) for i in range(400)}
+    change.old[0].store(sized)
+    monkeypatch.setenv("KEYWHEEL_SERVER_CA", files.ca)
+    assert "needs a login" in change.error()
+    monkeypatch.setenv("KEYWHEEL_SERVER_USER", "mover")
+    monkeypatch.setenv("KEYWHEEL_SERVER_PASSWORD", "wrong")
+    assert "refused the user" in change.error()
+    monkeypatch.setenv("KEYWHEEL_SERVER_PASSWORD", "secret")
+    change.run()
+    assert change.run("--finish")["deleted"] == len(KEYS) + len(sized)
+    assert all(get(change.new[0], key) == value for key, value in sized.items())
+
+
+def test_memcached_flags_expiry_binary_keys_and_large_values(memcached_fleet, move):
+    old, new = memcached_fleet(2, "-m", 256)
+    values = {b"\0 \r\n\xff%": b"END\r\n", b"\xfe" * 250: b"", b"k" * 250: b"long"}
+    values |= {b"%0240d" % i: bytes([i % 256]) * 100_000 for i in range(400)}
+    old.store(values, flags=2**32 - 1)
+    old.store({"soon": b"1"}, ttl=100)
+    old.store({"late": b"1"}, ttl=int(time.time()) + 90 * DAY)
+    change = move([old], [new])
+    assert change.keywheel.json("migrate", *change.rings, "--dry-run")["keys"] == len(values) + 2
+    assert change.run()["copied"] == len(values) + 2
+    assert all(new.item(key) == (value, 2**32 - 1, -1) for key, value in values.items())
+    assert new.item("soon")[2] == pytest.approx(100, abs=20)
+    assert new.item("late")[2] == pytest.approx(90 * DAY, abs=20)
+    change.run("--finish")
+    assert not old.keys()
+
+
+@pytest.mark.parametrize(
+    ("source_flags", "target_flags", "cause"),
+    [
+        ((), ("-m", 4), "would evict"),
+        (("-I", "4m"), (), "item size limit"),
+        (("-X",), (), "cannot list"),
+        (("-C",), (), "no CAS ids"),
+    ],
+)
+def test_memcached_preflight(memcached_fleet, move, source_flags, target_flags, cause):
+    [old], [new] = memcached_fleet(1, *source_flags), memcached_fleet(1, *target_flags)
+    old.store(dict.fromkeys(KEYS[:10], b"x" * (2000000 if "-I" in source_flags else 500000)))
+    assert cause in move([old], [new]).error()
+    assert not new.keys()
+
+
+def test_a_cut_off_memcached_listing_is_an_error(memcached_fleet, move):
+    old, new = memcached_fleet(2)
+    old.store({key: key for key in KEYS})
+    with Relay(old.port, lambda request: b"metadump" in request) as relay:
+        old.address = f"{HOST}:{relay.port}"
+        change = move([old], [new])
+        assert "cut off" in change.error()
+        assert "not complete" in change.error("--finish")
+
+
+def test_invalidated_items_do_not_come_back_fresh(memcached_fleet, move):
+    old, new = memcached_fleet(2)
+    put(old, {b"stale": b"old", b"fresh": b"new"})
+    assert old("md stale I") == "HD"
+    change = move([old], [new])
+    assert change.run()["copied"] == 1
+    change.run("--finish")
+    assert new.keys() == {b"fresh"}

@@ -1,0 +1,167 @@
+"""`migrate --writers-stopped`, in what is peculiar to Redis."""
+
+import json
+
+import pytest
+from certificates import make_certificates
+from etcd import eventually
+from servers import HOST
+from stopped_move import DAY, KEYS, MARKER, put
+
+
+def test_a_guarded_ring_is_refused(redis_fleet, move, keywheel):
+    change = move(redis_fleet(1), redis_fleet(1))
+    keywheel("guard", change.rings[0])
+    assert "guarded" in change.error()
+
+
+def test_redis_types_databases_and_expiry(redis_fleet, move):
+    old, new = redis_fleet(2)
+    members = [f"member{i}" * (i % 9) + str(i) for i in range(2100)]
+    reads = {}
+    for write, read in [
+        (("SET", b"\0\xff \r\n", b"\0\r\n"), ("GET",)),
+        (("SET", b"", "empty"), ("GET",)),
+        (("SET", "soon", 1, "EX", 100), ("PEXPIRETIME",)),
+        (("SET", "late", 1, "EX", 90 * DAY), ("PEXPIRETIME",)),
+        (("SET", "never", b"x" * 3_000_000), ("PEXPIRETIME",)),
+        (("RPUSH", "list", *members), ("LRANGE", 0, -1)),
+        (("SADD", "set", *members), ("SMISMEMBER", *members)),
+        (("HSET", "hash", *(word for m in members for word in (m, len(m)))), ("HMGET", *members)),
+        (("ZADD", "zset", 1.5, "a"), ("ZSCORE", "a")),
+        (("XADD", "stream", "1-1", "a", "b"), ("XRANGE", "-", "+")),
+        (("PFADD", "hll", *members), ("PFCOUNT",)),
+    ]:
+        for database in (0, 5):
+            old.pipeline([("SELECT", database), write])
+            reads[database, write[1]] = (read[0], write[1], *read[1:])
+
+    def read_all(server):
+        return [server.pipeline([("SELECT", db), read])[1] for (db, _), read in reads.items()]
+
+    change = move([old], [new])
+    assert change.run()["copied"] == len(reads)
+    # These reads reorder the hash tables, and fill in the HyperLogLog's cached count.
+    dumps = [old("DUMP", key) for key in ("set", "hash", "hll")]
+    assert read_all(new) == read_all(old)
+    assert all(
+        old("DUMP", key) != dump for key, dump in zip(("set", "hash", "hll"), dumps, strict=True)
+    )
+    assert change.run("--finish")["deleted"] == len(reads)
+    assert b"keys=" not in old("INFO", "keyspace")
+
+
+@pytest.mark.parametrize(
+    "write",
+    [
+        ("DEL", "timed"),
+        ("EXPIRE", "timed", 5000),
+        ("SET", "timed", "other", "KEEPTTL"),
+        ("SET", "added", 1, "EX", 50),
+        ("HSET", "hash", "a", "y" * 70, "b", "x" * 70),
+    ],
+    ids=lambda write: "-".join(write[:2]),
+)
+def test_redis_finish_sees_each_kind_of_write(redis_fleet, move, write):
+    old, new = redis_fleet(2)
+    old("SET", "timed", 1, "EX", 1000)
+    old("HSET", "hash", "a", "x" * 70, "b", "y" * 70)
+    change = move([old], [new])
+    change.run()
+    old(*write)
+    assert "written after the copy" in change.error("--finish")
+
+
+def test_redis_copy_carries_on_after_a_kill(redis_fleet, move):
+    old, new = redis_fleet(2)
+    change = move([old], [new]).fill()
+    with change.slowly():
+        eventually(new.keys)
+    assert 0 < change.run()["copied"] < len(KEYS)
+    change.run("--finish")
+    assert change.is_done()
+
+
+def test_a_restart_counts_as_a_write(redis_fleet, move, servers):
+    old, new = redis_fleet(2)
+    change = move([old], [new]).fill()
+    with change.slowly():
+        eventually(new.keys)
+    new("SAVE")
+    new.server.stop()
+    servers.start(*new.server.process.args, ready=new.port)
+    new.close()
+    # Bring the count of writes back to the marker's, so that only the restart differs.
+    counted = int(new("GET", MARKER).split()[3])
+    new.pipeline([("DEL", "nothing")] * counted)
+    assert f"{new.address}: it was written to or restarted" in change.error()
+
+
+def test_verify_finds_a_copy_that_went_missing(redis_fleet, move):
+    old, new = redis_fleet(2)
+    put(old, {key: key for key in KEYS[:100]})
+    change = move([old], [new])
+    with change.slowly("--json") as process:
+        key = min(eventually(new.keys))
+        # Like an eviction, this removes the key with no write that is counted.
+        new("RESTORE", key, 1, new("DUMP", key), "REPLACE", "ABSTTL")
+        summary = json.load(process.stdout)
+        assert process.wait(30) == 1
+    assert (summary["complete"], summary["failed"]) == (False, 1)
+    assert summary["failed_examples"][0]["key"] == key.decode()
+    assert "not complete" in change.error("--finish")
+    assert change.run()["copied"] == 1
+
+
+def test_a_full_redis_source_can_be_emptied(redis_fleet, move):
+    old, new = redis_fleet(2)
+    change = move([old], [new]).fill()
+    old("CONFIG", "SET", "maxmemory", 1)
+    change.run()
+    change.run("--finish")
+    assert change.is_done()
+
+
+def test_redis_acl_user_over_tls(redis_fleet, move, servers, monkeypatch):
+    files = make_certificates(servers.folder)
+    tls = ["--tls-cert-file", files.cert, "--tls-key-file", files.key]
+    tls += ["--tls-ca-cert-file", files.ca, "--user", "mover", "on", ">secret", "~*", "+@all"]
+    ports = [servers.free_port(), servers.free_port()]
+    old, new = (redis_fleet(1, "--tls-port", port, *tls)[0] for port in ports)
+    old.address, new.address = (f"{HOST}:{port}" for port in ports)
+    change = move([old], [new]).fill()
+    for name, value in {**vars(files), "user": "mover", "password": "wrong"}.items():
+        monkeypatch.setenv(f"KEYWHEEL_SERVER_{name.upper()}", value)
+    assert "refused the user" in change.error()
+    monkeypatch.setenv("KEYWHEEL_SERVER_PASSWORD", "secret")
+    change.run()
+    change.run("--finish")
+    assert change.is_done()
+
+
+def test_deleting_strays_after_the_finish_spares_the_only_copies(redis_fleet, move):
+    old, new = redis_fleet(2)
+    put(old, {key: key for key in KEYS})
+    change = move([old], [old, new])
+    change.run("--delete-strays")
+    change.run("--finish")
+    assert "does not own yet" in change.error("--delete-strays")
+    assert len(old.keys() | new.keys()) == len(KEYS)
+
+
+def test_room_is_judged_by_the_keys_that_move(redis_fleet, move):
+    [old], [new] = (
+        redis_fleet(1),
+        redis_fleet(1, "--maxmemory", "6mb", "--maxmemory-policy", "allkeys-lru"),
+    )
+    change = move([old], [old, new])
+    owners = change.keywheel("locate", change.rings[1], *KEYS[:100]).splitlines()
+    put(
+        old,
+        {
+            key: b"x" * (200_000 if line.endswith("n1") else 1)
+            for key, line in zip(KEYS, owners, strict=False)
+        },
+    )
+    assert "would evict" in change.error()
+    assert not new.keys()

@@ -1,0 +1,84 @@
+"""Drives `migrate --writers-stopped` on Redis or memcached servers."""
+
+import contextlib
+
+from memcached_servers import Memcached
+
+MARKER = "__keywheel__:migration"
+DAY = 86400
+KEYS = [b"key:%d" % i for i in range(600)]
+
+
+def put(server, values, seconds=0):
+    if isinstance(server, Memcached):
+        server.store(values, ttl=seconds)
+    else:
+        expiry = ("EX", seconds) if seconds else ()
+        server.pipeline(("SET", key, value, *expiry) for key, value in values.items())
+
+
+def get(server, key):
+    if isinstance(server, Memcached):
+        return (server.item(key) or [None])[0]
+    return server("GET", key)
+
+
+def delete(server, key):
+    if isinstance(server, Memcached):
+        assert server(f"delete {key.decode()}") == "DELETED"
+    else:
+        assert server("DEL", key) == 1
+
+
+class Move:
+    """From a ring of the servers `old` to one of the servers `new`."""
+
+    def __init__(self, keywheel, write_ring, old, new):
+        self.keywheel = keywheel
+        self.old, self.new = old, new
+        self.all = list(dict.fromkeys([*old, *new]))
+        self.named = {f"n{i}": server for i, server in enumerate(self.all)}
+        backend = {"backend": "memcached"} if isinstance(old[0], Memcached) else {}
+        self.rings = [
+            write_ring(name, self._nodes(servers), options={"slots": 4096}, **backend)
+            for name, servers in (("old.json", old), ("new.json", new))
+        ]
+        self.words = ("migrate", *self.rings, "--writers-stopped")
+
+    def _nodes(self, servers):
+        return [{"name": n, "address": s.address} for n, s in self.named.items() if s in servers]
+
+    def run(self, *flags, **options):
+        return self.keywheel.json(*self.words, *flags, **options)
+
+    def error(self, *flags):
+        return self.keywheel.error(*self.words, *flags)
+
+    @contextlib.contextmanager
+    def slowly(self, *flags):
+        with self.keywheel.start(*self.words, "--rate", "200", *flags) as process:
+            try:
+                yield process
+            finally:
+                process.kill()
+
+    def owners(self, ring):
+        lines = self.keywheel("locate", ring, stdin=b"\n".join(KEYS)).splitlines()
+        return {key: self.named[line.split()[-1]] for key, line in zip(KEYS, lines, strict=True)}
+
+    def fill(self):
+        """Gives each of KEYS its own name as its value."""
+        self.source, self.target = map(self.owners, self.rings)
+        self.moving = [key for key in KEYS if self.source[key] is not self.target[key]]
+        for server in self.old:
+            put(server, {key: key for key in KEYS if self.source[key] is server})
+        return self
+
+    def originals_intact(self):
+        return all(get(self.source[key], key) == key for key in KEYS)
+
+    def is_done(self):
+        expected = [{key for key in KEYS if self.target[key] is server} for server in self.all]
+        return [server.keys() for server in self.all] == expected and all(
+            get(self.target[key], key) == key for key in KEYS
+        )

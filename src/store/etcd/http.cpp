@@ -166,7 +166,26 @@ Error Http::failure(CURLcode code) const {
       return {ErrorCode::denied, "it wants a client certificate that it trusts (" + detail + ")"};
     }
   }
+  // If the server closes before the request is written, its alert is lost. A server that is going
+  // down looks the same, so this is worth another try.
+  if (broke_after_handshake(code)) {
+    return {ErrorCode::unavailable,
+            "it hung up after the TLS handshake, as it does if it wants a client certificate that "
+            "it trusts (" +
+                detail + ")"};
+  }
   return {ErrorCode::unavailable, detail};
+}
+
+bool Http::broke_after_handshake(CURLcode code) const noexcept {
+  if (code != CURLE_SEND_ERROR && code != CURLE_RECV_ERROR && code != CURLE_GOT_NOTHING) {
+    return false;
+  }
+  long connections = 0;
+  curl_off_t handshake_time = 0;
+  curl_easy_getinfo(easy_.get(), CURLINFO_NUM_CONNECTS, &connections);
+  curl_easy_getinfo(easy_.get(), CURLINFO_APPCONNECT_TIME_T, &handshake_time);
+  return connections > 0 && handshake_time > 0 && status() == 0;
 }
 
 }  // namespace keywheel::detail::etcd

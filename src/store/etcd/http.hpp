@@ -53,6 +53,8 @@ class Http {
   static int on_connected(void* self, char*, char*, int, int) noexcept;
   void add_header(const std::string& line);
   [[nodiscard]] Error failure(CURLcode code) const;
+  /// Whether a new TLS connection was lost before any of the reply came.
+  [[nodiscard]] bool broke_after_handshake(CURLcode code) const noexcept;
 
   std::string request_;
   std::string received_;

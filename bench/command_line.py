@@ -1,5 +1,6 @@
-"""Times the keywheel command against `cut -f1` on a file of ten million keys."""
+"""Times the keywheel command against `cut -f1` on files of ten million keys."""
 
+import itertools
 import random
 import statistics
 import subprocess
@@ -8,6 +9,8 @@ import tempfile
 import time
 from collections.abc import Iterator
 from pathlib import Path
+
+import key_kinds
 
 LINES = 10_000_000
 ROUNDS = 7
@@ -22,6 +25,11 @@ def mixed_keys() -> Iterator[str]:
     chance = random.Random(1)
     filler = "/session/cart/items/recent/"
     return (f"user:{i:08}{filler[: chance.randrange(28)]}\n" for i in range(LINES))
+
+
+def keys_of_kind(kind: str) -> Iterator[str]:
+    lines = [key + "\n" for key in key_kinds.keys_of(kind)]
+    return itertools.islice(itertools.cycle(lines), LINES)
 
 
 def run(command: list[str], keys: Path, report: Path) -> tuple[float, float]:
@@ -68,10 +76,15 @@ def main(keywheel: str) -> None:
     print("| --- | --- | --- | --- | --- |")
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        jobs = commands(keywheel, folder)
-        for label, lines in (("fixed", fixed_keys), ("mixed", mixed_keys)):
-            with (folder / "keys").open("w") as keys:
-                keys.writelines(lines())
+        every_job = commands(keywheel, folder)
+        first_jobs = dict(itertools.islice(every_job.items(), 3))
+        for label, lines, jobs in (
+            ("fixed", fixed_keys(), every_job),
+            ("mixed", mixed_keys(), every_job),
+            *((kind, keys_of_kind(kind), first_jobs) for kind in key_kinds.KINDS),
+        ):
+            with (folder / "keys").open("w", encoding="utf-8") as keys:
+                keys.writelines(lines)
             rounds = [
                 [run(command, folder / "keys", folder / "report") for command in jobs.values()]
                 for _ in range(ROUNDS)

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <chrono>
 #include <cstdio>
+#include <fstream>
 #include <map>
 #include <random>
 #include <span>
@@ -63,6 +64,16 @@ Keys::Keys(std::size_t shortest, std::size_t longest, std::size_t count)
     : Keys(shortest == longest ? std::to_string(longest)
                                : fmt::format("{} to {}", shortest, longest),
            shortest, longest, count) {}
+
+Keys::Keys(const std::filesystem::path& file) : name_(file.filename()) {
+  text_.reserve(std::filesystem::file_size(file));
+  std::ifstream lines(file);
+  for (std::string key; std::getline(lines, key);) {
+    views_.emplace_back(text_.data() + text_.size(), key.size());
+    text_ += key;
+  }
+  owners_.resize(views_.size());
+}
 
 const Keys& fixed_keys() {
   static const Keys keys("fixed", 13, 13);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <filesystem>
 #include <functional>
 #include <string>
 #include <string_view>
@@ -34,6 +35,8 @@ class Keys {
        std::size_t count = usual_count);
   /// Named for their lengths.
   Keys(std::size_t shortest, std::size_t longest, std::size_t count = usual_count);
+  /// The lines of a file, and named for it.
+  explicit Keys(const std::filesystem::path& file);
   Keys(const Keys&) = delete;
   Keys& operator=(const Keys&) = delete;
 

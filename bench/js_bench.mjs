@@ -2,6 +2,7 @@
 
 import { Buffer } from "node:buffer";
 import { log } from "node:console";
+import { readFileSync } from "node:fs";
 import { createRequire } from "node:module";
 import { hrtime, version } from "node:process";
 import { URL } from "node:url";
@@ -23,6 +24,12 @@ function makeKeys(count, shortest, longest) {
     const text = `user:${mixed.toString(16).padStart(8, "0")}`.padEnd(size, mixed.toString(36));
     return Buffer.from(text).toString("latin1");
   });
+}
+
+/** A file of key_kinds.py, each key a flat string. */
+function readKeys(kind) {
+  const text = readFileSync(new URL(`../build/bench/keys/${kind}`, import.meta.url), "utf8");
+  return text.match(/.+/g).map((key) => Buffer.from(key).toString());
 }
 
 function namesOf(count) {
@@ -76,8 +83,10 @@ function againstConsistentHash() {
     ...["`ConsistentHash`", "Target 2x"],
   );
   const keySets = { fixed: makeKeys(2 ** 17, 13, 13), mixed: makeKeys(2 ** 17, 13, 40) };
+  const kinds = ["UUID", "URL", "non-ASCII"];
+  for (const kind of kinds) keySets[kind] = readKeys(kind);
   for (const [label, keys] of Object.entries(keySets)) {
-    for (const count of nodeCounts) {
+    for (const count of kinds.includes(label) ? [100] : nodeCounts) {
       const nodes = namesOf(count);
       const rival = new RivalHash();
       for (const node of nodes) rival.add(node);

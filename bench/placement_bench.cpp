@@ -16,8 +16,6 @@ using keywheel::Placement;
 
 constexpr std::array<std::size_t, 4> sizes{10, 100, 1'000, 10'000};
 
-[[gnu::noinline, gnu::flatten]] std::uint64_t hash_alone(std::string_view key) { return xxh3(key); }
-
 void single_keys() {
   table("One key, ns", {"Nodes", "Keys", "Hash alone", "Plain ring", "`wheel`", "`ring`",
                         "`wheel` over hash (at most 1.3x)", "Plain over `wheel` (20x on fixed)",

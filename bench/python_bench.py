@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable
 from functools import partial
 
+import key_kinds
 import keywheel
 import numpy
 import uhashring
@@ -25,8 +26,17 @@ def one_by_one(locate: Callable[[str], object], keys: list[str]) -> None:
         locate(key)
 
 
-def race(count: int) -> dict[str, float]:
-    """Each job's median ns a key, on `count` nodes. No round sees a key of an earlier one."""
+def numbered_keys(first: int) -> list[str]:
+    return [f"user:{index:08}" for index in range(first, first + KEYS)]
+
+
+def new_strings(keys: list[bytes], _first: int) -> list[str]:
+    """A `str` keeps its UTF-8 once it has been asked for it, so each job gets new ones."""
+    return [key.decode() for key in keys]
+
+
+def race(count: int, make_keys: Callable[[int], list[str]]) -> dict[str, float]:
+    """Each job's median ns a key, on `count` nodes."""
     names = [f"cache-{index}" for index in range(count)]
     ring = keywheel.Ring(names)
     lookups: dict[str, Callable[[str], object]] = {
@@ -42,13 +52,12 @@ def race(count: int) -> dict[str, float]:
 
     times: dict[str, list[float]] = {}
     for first in range(0, ROUNDS * KEYS, KEYS):
-        keys = [f"user:{index:08}" for index in range(first, first + KEYS)]
         jobs: dict[str, Job] = {
-            name: partial(one_by_one, locate, keys) for name, locate in lookups.items()
+            name: partial(one_by_one, locate, make_keys(first)) for name, locate in lookups.items()
         }
-        jobs["list"] = partial(ring.locate_many, keys)
-        jobs["S"] = partial(ring.locate_many, numpy.array(keys, dtype="S"))
-        jobs["U"] = partial(ring.locate_many, numpy.array(keys))
+        jobs["list"] = partial(ring.locate_many, make_keys(first))
+        jobs["S"] = partial(ring.locate_many, numpy.array([k.encode() for k in make_keys(first)]))
+        jobs["U"] = partial(ring.locate_many, numpy.array(make_keys(first)))
         jobs["int"] = partial(ring.locate_many, numpy.arange(first, first + KEYS))
         for name, job in jobs.items():
             start = time.perf_counter_ns()
@@ -64,18 +73,29 @@ def against(times: dict[str, float], ours: str, rival: str, target: int) -> list
     return [f"{times[rival]:.1f}", f"{ratio:.1f}x" + (" (missed)" if ratio < target else "")]
 
 
-def table(title: str, headings: list[str], rows: dict[int, list[str]]) -> None:
-    print(f"\n### {title}\n\n| Nodes | {' | '.join(headings)} |\n|{'---|' * (len(headings) + 1)}")
-    for count, cells in rows.items():
-        print(f"| {count:,} | {' | '.join(cells)} |")
+def table(title: str, headings: list[str], rows: dict[str, list[str]]) -> None:
+    print(f"\n### {title}\n\n| {' | '.join(headings)} |\n|{'---|' * len(headings)}")
+    for name, cells in rows.items():
+        print(f"| {name} | {' | '.join(cells)} |")
 
 
 def main() -> None:
     print(f"\n## python (CPython {platform.python_version()})")
-    results = {count: race(count) for count in (10, 100, 1000)}
+    results = {f"{count:,}": race(count, numbered_keys) for count in (10, 100, 1000)}
+    for kind in key_kinds.KINDS:
+        keys = [key.encode() for key in key_kinds.keys_of(kind)[:KEYS]]
+        results[f"100, {kind} keys"] = race(100, partial(new_strings, keys))
     table(
         "Python, one key, ns",
-        ["`Ring`", "`Router`", "uhashring", "Ratio (target 15x)", "fastring", "Ratio (target 2x)"],
+        [
+            "Nodes",
+            "`Ring`",
+            "`Router`",
+            "uhashring",
+            "Ratio (target 15x)",
+            "fastring",
+            "Ratio (target 2x)",
+        ],
         {
             count: [
                 f"{times['ring']:.1f}",
@@ -88,7 +108,15 @@ def main() -> None:
     )
     table(
         "Python, `locate_many`, ns a key",
-        ["List", "uhashring", "Ratio (target 50x)", "NumPy `S`", "NumPy `U`", "NumPy `int64`"],
+        [
+            "Nodes",
+            "List",
+            "uhashring",
+            "Ratio (target 50x)",
+            "NumPy `S`",
+            "NumPy `U`",
+            "NumPy `int64`",
+        ],
         {
             count: [
                 f"{times['list']:.1f}",

@@ -19,6 +19,11 @@ namespace bench {
   return XXH3_64bits(key.data(), key.size());
 }
 
+[[gnu::noinline, gnu::flatten, maybe_unused]] static std::uint64_t hash_alone(
+    std::string_view key) {
+  return xxh3(key);
+}
+
 /// Sorted points and std::lower_bound. It has the same points as the `ring` scheme.
 class PlainRing {
  public:

@@ -52,8 +52,10 @@ TEST(Wheel, EverySlotOfTheTableAgreesWithScoringEveryNode) {
   for (const int bits : {8, 9, 12}) {
     const Subject sized{"", "wheel", {{"slots", 1 << bits}}, weighted};
     const Cluster lopsided = sized.with_weights({limits::weight, 1, 1, 999, 0, 2, limits::weight});
-    for (const Cluster& cluster : {lopsided, in_zones(lopsided, 3), sized.varied(300, 1),
-                                   in_zones(sized.varied(40, 2), 2)}) {
+    for (const Cluster& cluster :
+         {lopsided, in_zones(lopsided, 3), sized.varied(300, 1), in_zones(sized.varied(40, 2), 2),
+          in_zones(sized.varied(40, 3), 5), in_zones(sized.varied(40, 4), 6),
+          in_zones(sized.varied(1100, 5), 9)}) {
       const Placement scored{cluster};
       const Placement cached{keeping(cluster, 5)};
       for (std::uint64_t slot = 0; slot >> bits == 0; ++slot) {

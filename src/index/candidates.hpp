@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <cstdint>
 #include <span>
 
@@ -53,28 +54,44 @@ inline void walk_cells(std::span<const PackedNode> owners, std::size_t start,
   }
 }
 
+/// For walk_by_score, where there is no quick way to rule members out.
+struct NoSieve {
+  std::uint64_t operator()(std::size_t /*first*/, std::uint64_t /*bound*/) const noexcept {
+    return UINT64_MAX;
+  }
+};
+
 /// Walks `members` by rising score, the earlier member first on a tie, without allocating: each
 /// pass finds the best few that are still wanted. `score(i, bound)` is that of `members[i]`, or any
-/// value from `bound` up if it is no lower than `bound`.
-template <class Score>
-void walk_by_score(std::span<const PackedNode> members, CandidateFilter& filter,
-                   const Score& score) noexcept {
+/// value from `bound` up if it is no lower than `bound`. `sieve(first, bound)` has a bit for each
+/// of the 64 members from `first` on, and may clear it if that member's score is no lower than
+/// `bound`.
+template <class Score, class Sieve = NoSieve>
+void walk_by_score(std::span<const PackedNode> members, CandidateFilter& filter, const Score& score,
+                   const Sieve& sieve = {}) noexcept {
   struct Entry {
     std::uint64_t score;
     PackedNode node;
   };
   std::array<Entry, 256> best;
-  for (std::size_t room = 2;; room = std::min(room * 2, best.size())) {
+  for (std::size_t room = 2;; room = std::min(room * 4, best.size())) {
     std::size_t count = 0;
     std::uint64_t bound = UINT64_MAX;
-    for (std::size_t i = 0; i < members.size(); ++i) {
+    const auto consider = [&](std::size_t i) {
       const std::uint64_t value = score(i, bound);
-      if (value >= bound || !filter.wants(members[i])) continue;
+      if (value >= bound || !filter.wants(members[i])) return;
       count = std::min(count + 1, room);
       std::size_t at = count - 1;
       for (; at > 0 && best[at - 1].score > value; --at) best[at] = best[at - 1];
       best[at] = {value, members[i]};
       if (count == room) bound = best[room - 1].score;
+    };
+    for (std::size_t first = 0; first < members.size(); first += 64) {
+      const std::size_t past_end = 64 - std::min<std::size_t>(64, members.size() - first);
+      for (std::uint64_t left = sieve(first, bound) & (UINT64_MAX >> past_end); left != 0;
+           left &= left - 1) {
+        consider(first + static_cast<std::size_t>(std::countr_zero(left)));
+      }
     }
     for (std::size_t i = 0; i < count; ++i) {
       if (!filter.offer(best[i].node)) return;

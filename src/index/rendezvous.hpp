@@ -32,6 +32,9 @@ struct RendezvousNodes {
 
   /// The node with the lowest score, the first of them on a tie.
   [[nodiscard]] std::size_t best(std::uint64_t hash) const noexcept;
+  /// The sieve for walk_by_score.
+  [[nodiscard]] std::uint64_t sieve(std::uint64_t hash, std::size_t first,
+                                    std::uint64_t bound) const noexcept;
 
   std::size_t count;
   bool equal_weights;

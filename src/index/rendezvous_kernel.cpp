@@ -48,19 +48,41 @@ HWY_INLINE auto half_scores(const RendezvousNodes& nodes, std::size_t first, std
 /// The first node with the least draw, or if `Weighted` with the least half score.
 template <bool Weighted>
 HWY_INLINE std::size_t first_least(const RendezvousNodes& nodes, std::uint64_t hash) {
+  // Positive floats sort as their bits do.
+  const auto values = [&](std::size_t first) HWY_ATTR {
+    return Weighted ? hn::BitCast(words, half_scores(nodes, first, hash))
+                    : draws(nodes, first, hash);
+  };
+  if constexpr (lanes == 1) {
+    // One minimum, of value and index together, compiles to no branch.
+    std::uint64_t least = UINT64_MAX;
+    for (std::size_t i = 0; i < nodes.count; ++i)
+      least = std::min(least, std::uint64_t{hn::GetLane(values(i))} << 32 | i);
+    return static_cast<std::uint32_t>(least);
+  }
   Vector least = all(UINT32_MAX);
   Vector index = hn::Iota(words, 0);
   Vector least_index = index;
   for (std::size_t i = 0; i < nodes.count; i += lanes, index += all(lanes)) {
-    // Positive floats sort as their bits do.
-    const Vector value =
-        Weighted ? hn::BitCast(words, half_scores(nodes, i, hash)) : draws(nodes, i, hash);
-    const Vector lower = hn::Min(least, value);
+    const Vector lower = hn::Min(least, values(i));
     least_index = hn::IfThenElse(lower == least, least_index, index);
     least = lower;
   }
   const auto is_least = least == hn::MinOfLanes(words, least);
   return hn::GetLane(hn::MinOfLanes(words, hn::IfThenElse(is_least, least_index, all(UINT32_MAX))));
+}
+
+std::uint64_t sieve_draws(const RendezvousNodes& nodes, std::uint64_t hash, std::size_t first,
+                          std::uint64_t bound) {
+  const auto most = hn::Set(reals, static_cast<float>(bound) / 2);
+  std::uint64_t hopeful = 0;
+  for (std::size_t i = first; i < std::min(first + 64, nodes.count); i += lanes) {
+    std::uint64_t bits = 0;
+    hn::StoreMaskBits(reals, half_scores(nodes, i, hash) <= most,
+                      reinterpret_cast<std::uint8_t*>(&bits));
+    hopeful |= bits << (i - first);
+  }
+  return hopeful;
 }
 
 std::size_t best_node(const RendezvousNodes& nodes, std::uint64_t hash) {
@@ -71,12 +93,12 @@ std::size_t best_node(const RendezvousNodes& nodes, std::uint64_t hash) {
   // it.
   const std::size_t likely = first_least<true>(nodes, hash);
   std::pair best(nodes.score_below(likely, hash, UINT64_MAX), likely);
-  const auto bound = hn::Set(reals, static_cast<float>(best.first) / 2);
-  std::size_t rivals = 0;
-  for (std::size_t i = 0; i < nodes.count; i += lanes)
-    rivals += hn::CountTrue(reals, half_scores(nodes, i, hash) <= bound);
-  for (std::size_t i = 0; rivals > 1 && i < nodes.count; ++i) {
-    best = std::min(best, {nodes.score_below(i, hash, best.first + 1), i});
+  for (std::size_t first = 0; first < nodes.count; first += 64) {
+    for (std::uint64_t left = sieve_draws(nodes, hash, first, best.first); left != 0;
+         left &= left - 1) {
+      const std::size_t i = first + static_cast<std::size_t>(std::countr_zero(left));
+      if (i != likely) best = std::min(best, {nodes.score_below(i, hash, best.first + 1), i});
+    }
   }
   return best.second;
 }
@@ -104,6 +126,11 @@ RendezvousNodes::RendezvousNodes(std::span<const std::uint64_t> name_hashes,
 
 std::size_t RendezvousNodes::best(std::uint64_t hash) const noexcept {
   return KEYWHEEL_DISPATCH(best_node)(*this, hash);
+}
+
+std::uint64_t RendezvousNodes::sieve(std::uint64_t hash, std::size_t first,
+                                     std::uint64_t bound) const noexcept {
+  return KEYWHEEL_DISPATCH(sieve_draws)(*this, hash, first, bound);
 }
 
 }  // namespace keywheel::detail

@@ -43,12 +43,6 @@ bool Shortlists::is_final(List list) const noexcept {
   return sum == least_round_sum_;
 }
 
-std::size_t Shortlists::last_round(List list) const noexcept {
-  std::size_t last = 0;
-  for (std::size_t i = 1; i < list.size(); ++i) last = std::max(last, round_of(list, i));
-  return last;
-}
-
 void Shortlists::finish(List list) const noexcept {
   if (least_round_sum_ == 0) return;
   std::array<std::size_t, limits::replicas> rounds;

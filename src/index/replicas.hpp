@@ -9,8 +9,10 @@
 namespace keywheel::detail {
 
 /// Fills `out` by that rule and returns the count. `walk(filter)` walks the key's candidates.
+/// The first `known` of `out` are right already.
 template <class Walk>
-std::size_t pick_replicas(const Roster& roster, std::span<NodeId> out, const Walk& walk) noexcept {
+std::size_t pick_replicas(const Roster& roster, std::span<NodeId> out, std::size_t known,
+                          const Walk& walk) noexcept {
   struct Round final : CandidateFilter {
     Round(const Roster& nodes, NodeId* start)
         : roster(nodes), next(start), taken(nodes.node_count()), zones(nodes.node_count()) {}
@@ -37,7 +39,8 @@ std::size_t pick_replicas(const Roster& roster, std::span<NodeId> out, const Wal
     if (number > 0) round.zones.clear();
     round.left = std::min(wanted - count, roster.round_size(number));
     count += round.left;
-    walk(round);
+    while (round.left > 0 && round.next < out.data() + known) round.take(*round.next);
+    if (round.left > 0) walk(round);
   }
   return wanted;
 }
@@ -60,14 +63,13 @@ class Shortlists {
   void insert(List list, std::size_t at, PackedNode node) const noexcept;
   /// Whether no later candidate can enter the list.
   [[nodiscard]] bool is_final(List list) const noexcept;
-  /// For a full list: a later candidate enters only if its zone has fewer entries than this.
-  [[nodiscard]] std::size_t last_round(List list) const noexcept;
-  /// The round of `list[at]`: how many entries before it share its zone.
-  [[nodiscard]] std::size_t round_of(List list, std::size_t at) const noexcept;
   /// Reorders a full list from candidate order to replica order.
   void finish(List list) const noexcept;
 
  private:
+  /// The round of `list[at]`: how many entries before it share its zone.
+  [[nodiscard]] std::size_t round_of(List list, std::size_t at) const noexcept;
+
   const Roster& roster_;
   /// The sum of rounds in a list that is spread as widely as the zones allow.
   std::size_t least_round_sum_ = 0;

@@ -20,15 +20,14 @@ namespace hn = hwy::HWY_NAMESPACE;
 using Words = hn::ScalableTag<std::uint32_t>;
 using Vector = hn::Vec<Words>;
 constexpr Words words;
+constexpr hn::Rebind<float, Words> reals;
 constexpr std::size_t lanes = hn::MaxLanes(words);
 constexpr std::uint32_t index_mask = WheelLanes::most_nodes - 1;
 
 HWY_INLINE Vector all(std::uint32_t value) { return hn::Set(words, value); }
 
-/// For the nodes from `first` on: (rank + 1) / (slots * weight) as a float, whose bits sort as it
-/// does, with the lowest of them replaced by the node's index.
-HWY_INLINE Vector estimates(const WheelLanes& nodes, std::size_t first, std::uint32_t slot) {
-  const hn::Rebind<float, Words> reals;
+/// WheelNode::rank_of, for the nodes from `first` on.
+HWY_INLINE Vector ranks(const WheelLanes& nodes, std::size_t first, std::uint32_t slot) {
   Vector rank = all(slot);
   for (std::size_t round = 0; round < 2; ++round) {
     rank = rank * hn::LoadU(words, &nodes.factors[round][first]) +
@@ -36,8 +35,34 @@ HWY_INLINE Vector estimates(const WheelLanes& nodes, std::size_t first, std::uin
     rank = rank & all((1U << nodes.bits) - 1);
     rank = rank ^ hn::ShiftRightSame(rank, static_cast<int>(nodes.bits + 1) / 2);
   }
-  const auto place = hn::ConvertTo(reals, hn::BitCast(hn::RebindToSigned<Words>(), rank + all(1)));
-  const Vector bits = hn::BitCast(words, place * hn::LoadU(reals, &nodes.steps[first]));
+  return rank;
+}
+
+/// `rank` / (slots * weight), for the nodes from `first` on.
+HWY_INLINE auto in_steps(const WheelLanes& nodes, std::size_t first, Vector rank) {
+  return hn::ConvertTo(reals, hn::BitCast(hn::RebindToSigned<Words>(), rank)) *
+         hn::LoadU(reals, &nodes.steps[first]);
+}
+
+std::uint64_t sieve_ranks(const WheelLanes& nodes, std::uint32_t slot, std::size_t first,
+                          std::uint64_t bound) {
+  // As in WheelNode::score_below. The slope's margin covers the rounding.
+  const auto most = hn::Set(reals, static_cast<float>(bound) / (0x1p32F * score_slope(1)));
+  std::uint64_t hopeful = 0;
+  for (std::size_t i = first; i < std::min(first + 64, nodes.steps.size()); i += lanes) {
+    std::uint64_t bits = 0;
+    hn::StoreMaskBits(reals, in_steps(nodes, i, ranks(nodes, i, slot)) <= most,
+                      reinterpret_cast<std::uint8_t*>(&bits));
+    hopeful |= bits << (i - first);
+  }
+  return hopeful;
+}
+
+/// For the nodes from `first` on: (rank + 1) / (slots * weight) as a float, whose bits sort as it
+/// does, with the lowest of them replaced by the node's index.
+HWY_INLINE Vector estimates(const WheelLanes& nodes, std::size_t first, std::uint32_t slot) {
+  const Vector bits =
+      hn::BitCast(words, in_steps(nodes, first, ranks(nodes, first, slot) + all(1)));
   return hn::AndNot(all(index_mask), bits) |
          (hn::Iota(words, 0) + all(static_cast<std::uint32_t>(first)));
 }
@@ -84,7 +109,6 @@ HWY_AFTER_NAMESPACE();
 namespace keywheel::detail {
 
 WheelLanes::WheelLanes(std::span<const WheelNode> nodes, unsigned slot_bits) : bits(slot_bits) {
-  if (nodes.size() > most_nodes) return;
   for (std::size_t i = 0; i < nodes.size() || i % widest_vector != 0; ++i) {
     const WheelNode& node = nodes[std::min(i, nodes.size() - 1)];
     for (std::size_t round = 0; round < 2; ++round) {
@@ -100,7 +124,13 @@ WheelLanes::WheelLanes(std::span<const WheelNode> nodes, unsigned slot_bits) : b
 
 bool WheelLanes::walk_start(std::uint32_t slot, std::span<const PackedNode> members,
                             CandidateFilter& filter) const noexcept {
-  return steps.empty() || KEYWHEEL_DISPATCH(walk_estimates)(*this, slot, members, filter);
+  return members.size() > most_nodes ||
+         KEYWHEEL_DISPATCH(walk_estimates)(*this, slot, members, filter);
+}
+
+std::uint64_t WheelLanes::sieve(std::uint32_t slot, std::size_t first,
+                                std::uint64_t bound) const noexcept {
+  return KEYWHEEL_DISPATCH(sieve_ranks)(*this, slot, first, bound);
 }
 
 }  // namespace keywheel::detail

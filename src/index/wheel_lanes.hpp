@@ -15,13 +15,16 @@ struct WheelLanes {
   static constexpr std::size_t most_nodes = std::size_t{1} << index_bits;
   static constexpr std::size_t widest_vector = 16;
 
-  /// With more than most_nodes it stays empty, and vouches for no candidate.
   WheelLanes(std::span<const WheelNode> nodes, unsigned slot_bits);
 
   /// Offers candidates in order for as long as the estimates leave no doubt about it. Returns
-  /// whether the filter wants to go on. `members[i]` is the node of lane i.
+  /// whether the filter wants to go on. `members[i]` is the node of lane i. With more than
+  /// most_nodes it offers none.
   bool walk_start(std::uint32_t slot, std::span<const PackedNode> members,
                   CandidateFilter& filter) const noexcept;
+  /// The sieve for walk_by_score.
+  [[nodiscard]] std::uint64_t sieve(std::uint32_t slot, std::size_t first,
+                                    std::uint64_t bound) const noexcept;
 
   unsigned bits;
   /// The two rounds of each bijection, padded to a whole number of vectors.

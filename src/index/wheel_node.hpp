@@ -61,6 +61,10 @@ class WheelNode {
     return exponential_score(rank << (32 - bits_) | fraction, weight_);
   }
 
+  [[nodiscard]] std::uint64_t score(std::uint32_t slot) const noexcept {
+    return score(slot, rank_of(slot));
+  }
+
   /// The slot's score, or a cheaper value from `bound` up if the score is no lower than `bound`.
   [[nodiscard]] std::uint64_t score_below(std::uint32_t slot, std::uint64_t bound) const noexcept {
     const std::uint32_t rank = rank_of(slot);

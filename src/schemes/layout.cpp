@@ -1,5 +1,7 @@
 #include "schemes/layout.hpp"
 
+#include "index/replicas.hpp"
+
 namespace keywheel::detail {
 namespace {
 
@@ -18,6 +20,11 @@ class EmptyLayout final : public LayoutOf<EmptyLayout> {
 };
 
 }  // namespace
+
+std::size_t Layout::walk_for_replicas(const Probe& probe, std::span<NodeId> out,
+                                      std::size_t known) const noexcept {
+  return pick_replicas(roster_, out, known, [&](CandidateFilter& filter) { walk(probe, filter); });
+}
 
 void Layout::replica_rows(std::span<const std::string_view> keys, const std::uint64_t* hashes,
                           std::size_t width, NodeId* out) const noexcept {

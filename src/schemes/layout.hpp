@@ -13,7 +13,6 @@
 #include "hash/key_hash.hpp"
 #include "hash/xxh3.hpp"
 #include "index/candidates.hpp"
-#include "index/replicas.hpp"
 #include "index/roster.hpp"
 
 namespace keywheel::detail {
@@ -50,7 +49,7 @@ class Layout {
   virtual void owners(std::span<const std::string_view> keys, const std::uint64_t* hashes,
                       NodeId* out) const noexcept = 0;
   virtual std::size_t replicas(const Probe& probe, std::span<NodeId> out) const noexcept {
-    return pick_replicas(roster_, out, [&](CandidateFilter& filter) { walk(probe, filter); });
+    return walk_for_replicas(probe, out, 0);
   }
   /// `width` replicas for each of at most batch_size keys. Rows that run short end in no_node.
   virtual void replica_rows(std::span<const std::string_view> keys, const std::uint64_t* hashes,
@@ -68,6 +67,11 @@ class Layout {
   /// The node of each point or slot.
   [[nodiscard]] virtual std::span<const PackedNode> cell_owners() const noexcept { return {}; }
   [[nodiscard]] virtual std::size_t memory_bytes() const noexcept { return 0; }
+
+ protected:
+  /// Finds the replicas after the first `known`.
+  std::size_t walk_for_replicas(const Probe& probe, std::span<NodeId> out,
+                                std::size_t known) const noexcept;
 
  private:
   KeyHash key_hash_;

@@ -17,9 +17,14 @@ class RendezvousLayout final : public LayoutOf<RendezvousLayout> {
   }
   void walk(const Probe& probe, CandidateFilter& filter) const noexcept override {
     if (!filter.offer(owner(probe.hash))) return;
-    walk_by_score(roster().members(), filter, [&](std::size_t i, std::uint64_t bound) {
-      return nodes_.score_below(i, probe.hash, bound);
-    });
+    walk_by_score(
+        roster().members(), filter,
+        [&](std::size_t i, std::uint64_t bound) {
+          return nodes_.score_below(i, probe.hash, bound);
+        },
+        [&](std::size_t first, std::uint64_t bound) {
+          return nodes_.sieve(probe.hash, first, bound);
+        });
   }
 
   [[nodiscard]] std::size_t lookup_steps() const noexcept override {

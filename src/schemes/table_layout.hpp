@@ -18,9 +18,10 @@ class TableLayout : public LayoutOf<Final> {
   }
 
   std::size_t replicas(const Probe& probe, std::span<NodeId> out) const noexcept override {
-    if (!is_stored(out.size())) return Layout::replicas(probe, out);
-    self().table().replicas(self().cell_of(probe.hash), out);
-    return out.size();
+    const std::size_t stored = std::min(out.size(), this->roster().depth());
+    if (stored == 0) return 0;
+    self().table().replicas(self().cell_of(probe.hash), out.first(stored));
+    return stored == out.size() ? stored : this->walk_for_replicas(probe, out, stored);
   }
   void replica_rows(std::span<const std::string_view> keys, const std::uint64_t* hashes,
                     std::size_t width, NodeId* out) const noexcept override {

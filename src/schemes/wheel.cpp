@@ -43,7 +43,10 @@ class WheelLayout final : public TableLayout<WheelLayout> {
   void walk(const Probe& probe, CandidateFilter& filter) const noexcept override {
     const auto slot = static_cast<std::uint32_t>(cell_of(probe.hash));
     if (filter.offer(table_.owner(slot)) && lanes_.walk_start(slot, roster().members(), filter)) {
-      walk_wheel(roster(), nodes_, slot, filter);
+      walk_by_score(
+          roster().members(), filter,
+          [&](std::size_t i, std::uint64_t bound) { return nodes_[i].score_below(slot, bound); },
+          [&](std::size_t first, std::uint64_t bound) { return lanes_.sieve(slot, first, bound); });
     }
   }
 

@@ -104,6 +104,19 @@ TEST_P(Lookup, LongBatchesOfMixedLengthsAgree) {
   }
 }
 
+TEST_P(Lookup, BatchesOfOnlyLongKeysAgreeAndStayInsideTheirKeys) {
+  const Placement placement{GetParam().varied(23, 1)};
+  const GuardedMemory memory{longest};
+  const std::span<char> page = memory.as<char>();
+  random_bytes(page.size(), 7).copy(page.data(), page.size());
+  std::vector<std::string_view> keys;
+  for (std::size_t i = 0; i < 512; ++i) {
+    const std::size_t length = 129 + i * 37 % 112;
+    keys.emplace_back(page.last(length).data(), length);
+  }
+  expect_batch_agrees(placement, keys);
+}
+
 TEST_P(Lookup, BatchesOfEverySizeStayInsideTheirSpans) {
   const Placement placement{GetParam().varied(23, 1)};
   const std::string bytes = random_bytes(4096, 5);

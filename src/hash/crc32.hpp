@@ -10,7 +10,7 @@ namespace keywheel::detail {
 
 /// Table k gives the effect of a byte that has k more bytes after it.
 inline constexpr auto crc32_tables = [] {
-  std::array<std::array<std::uint32_t, 256>, 4> tables{};
+  std::array<std::array<std::uint32_t, 256>, 16> tables{};
   for (std::uint32_t byte = 0; byte < 256; ++byte) {
     std::uint32_t crc = byte;
     for (auto& table : tables) {
@@ -21,15 +21,27 @@ inline constexpr auto crc32_tables = [] {
   return tables;
 }();
 
+/// Of a word that has `following` more bytes after it.
+[[nodiscard]] inline std::uint32_t crc32_effect(std::uint32_t word,
+                                                std::size_t following) noexcept {
+  return crc32_tables[following + 3][word & 255] ^ crc32_tables[following + 2][(word >> 8) & 255] ^
+         crc32_tables[following + 1][(word >> 16) & 255] ^ crc32_tables[following][word >> 24];
+}
+
 /// The CRC-32 of zlib and Ethernet. `before` is that of whatever came before `bytes`.
 [[nodiscard]] inline std::uint32_t crc32_after(std::uint32_t before,
                                                std::string_view bytes) noexcept {
   std::uint32_t crc = ~before;
-  for (; bytes.size() >= 4; bytes.remove_prefix(4)) {
-    crc ^= load<std::uint32_t>(bytes.data());
-    crc = crc32_tables[3][crc & 255] ^ crc32_tables[2][(crc >> 8) & 255] ^
-          crc32_tables[1][(crc >> 16) & 255] ^ crc32_tables[0][crc >> 24];
+  // Only the first word of a step waits for the step before.
+  for (; bytes.size() >= 16; bytes.remove_prefix(16)) {
+    std::uint32_t others = 0;
+    for (std::size_t at = 4; at < 16; at += 4)
+      others ^= crc32_effect(load<std::uint32_t>(bytes.data() + at), 12 - at);
+    asm("" : "+r"(others));  // Or the compiler makes one chain of all sixteen.
+    crc = others ^ crc32_effect(crc ^ load<std::uint32_t>(bytes.data()), 12);
   }
+  for (; bytes.size() >= 4; bytes.remove_prefix(4))
+    crc = crc32_effect(crc ^ load<std::uint32_t>(bytes.data()), 0);
   for (const char byte : bytes) crc = (crc >> 8) ^ crc32_tables[0][(crc ^ byte) & 255];
   return ~crc;
 }

@@ -3,6 +3,7 @@
 #include <array>
 
 #include "hash/batch.hpp"
+#include "hash/bytewise.hpp"
 #include "hash/md5.hpp"
 #include "hash/murmur3.hpp"
 #include "hash/xxh3.hpp"
@@ -10,10 +11,8 @@
 namespace keywheel::detail {
 namespace {
 
-std::uint32_t fnv1a_mix(std::string_view key) noexcept {
-  std::uint32_t hash = 0x811C9DC5;
-  for (const char byte : key) hash = (hash ^ static_cast<unsigned char>(byte)) * 0x01000193U;
-  return fmix32(hash);
+std::uint32_t fnv1a_step(std::uint32_t hash, char byte) noexcept {
+  return (hash ^ static_cast<unsigned char>(byte)) * 0x01000193U;
 }
 
 }  // namespace
@@ -23,7 +22,7 @@ constinit const HashFunction xxh3_hash{
 constinit const HashFunction md5_hash{UINT32_MAX, hash_function<md5_first_word>().one,
                                       md5_first_word_many};
 constinit const HashFunction murmur3_hash = hash_function<murmur3>();
-constinit const HashFunction fnv1a_mix_hash = hash_function<fnv1a_mix>();
+constinit const HashFunction fnv1a_mix_hash = Bytewise<0x811C9DC5, fnv1a_step, fmix32>::function();
 
 KeyHash::KeyHash(const HashFunction& function, std::string_view tag) noexcept
     : function_(&function),

@@ -5,6 +5,7 @@
 #include <bit>
 
 #include "hash/bytes.hpp"
+#include "hash/bytewise.hpp"
 #include "hash/crc32.hpp"
 
 namespace keywheel::detail {
@@ -15,39 +16,36 @@ std::uint32_t sign_extended(char byte) noexcept {
   return static_cast<std::uint32_t>(std::int32_t{static_cast<std::int8_t>(byte)});
 }
 
-std::uint32_t one_at_a_time(std::string_view key) noexcept {
-  std::uint32_t hash = 0;
-  for (const char byte : key) {
-    hash = (hash + sign_extended(byte)) * 1025;
-    hash ^= hash >> 6;
-  }
+std::uint32_t one_at_a_time_step(std::uint32_t hash, char byte) noexcept {
+  hash = (hash + sign_extended(byte)) * 1025;
+  return hash ^ (hash >> 6);
+}
+
+std::uint32_t one_at_a_time_finish(std::uint32_t hash) noexcept {
   hash *= 9;
   return (hash ^ (hash >> 11)) * 32769;
 }
 
-template <std::uint32_t Start, std::uint32_t Prime, bool XorFirst>
-std::uint32_t fnv(std::string_view key) noexcept {
-  std::uint32_t hash = Start;
-  for (const char byte : key) {
-    hash = XorFirst ? (hash ^ sign_extended(byte)) * Prime : (hash * Prime) ^ sign_extended(byte);
-  }
-  return hash;
+template <std::uint32_t Prime, bool XorFirst>
+std::uint32_t fnv_step(std::uint32_t hash, char byte) noexcept {
+  return XorFirst ? (hash ^ sign_extended(byte)) * Prime : (hash * Prime) ^ sign_extended(byte);
 }
 
+template <std::uint32_t Start, std::uint32_t Prime, bool XorFirst>
+constexpr HashFunction fnv = Bytewise<Start, fnv_step<Prime, XorFirst>>::function();
+
 /// CRC-16/XMODEM, except that twemproxy never cuts the state down to 16 bits.
-std::uint32_t crc16(std::string_view key) noexcept {
+std::uint32_t crc16_step(std::uint32_t hash, char byte) noexcept {
   static constexpr auto table = [] {
     std::array<std::uint16_t, 256> entries{};
-    for (std::uint32_t byte = 0; byte < 256; ++byte) {
-      std::uint32_t crc = byte << 8;
+    for (std::uint32_t top = 0; top < 256; ++top) {
+      std::uint32_t crc = top << 8;
       for (int bit = 0; bit < 8; ++bit) crc = (crc << 1) ^ (((crc >> 15) & 1) * 0x1021);
-      entries[byte] = static_cast<std::uint16_t>(crc);
+      entries[top] = static_cast<std::uint16_t>(crc);
     }
     return entries;
   }();
-  std::uint32_t hash = 0;
-  for (const char byte : key) hash = (hash << 8) ^ table[((hash >> 8) ^ byte) & 255];
-  return hash;
+  return (hash << 8) ^ table[((hash >> 8) ^ byte) & 255];
 }
 
 std::uint32_t crc32a(std::string_view key) noexcept { return crc32_after(0, key); }
@@ -117,14 +115,15 @@ std::uint32_t jenkins(std::string_view key) noexcept {
 
 }  // namespace
 
-constinit const HashFunction one_at_a_time_hash = hash_function<one_at_a_time>();
+constinit const HashFunction one_at_a_time_hash =
+    Bytewise<0, one_at_a_time_step, one_at_a_time_finish>::function();
 // Only the low halves of the 64-bit constants reach the low half of the hash, which is all they
 // keep.
-constinit const HashFunction fnv1_64_hash = hash_function<fnv<0x84222325, 0x1B3, false>>();
-constinit const HashFunction fnv1a_64_hash = hash_function<fnv<0x84222325, 0x1B3, true>>();
-constinit const HashFunction fnv1_32_hash = hash_function<fnv<0x811C9DC5, 0x01000193, false>>();
-constinit const HashFunction fnv1a_32_hash = hash_function<fnv<0x811C9DC5, 0x01000193, true>>();
-constinit const HashFunction crc16_hash = hash_function<crc16>();
+constinit const HashFunction fnv1_64_hash = fnv<0x84222325, 0x1B3, false>;
+constinit const HashFunction fnv1a_64_hash = fnv<0x84222325, 0x1B3, true>;
+constinit const HashFunction fnv1_32_hash = fnv<0x811C9DC5, 0x01000193, false>;
+constinit const HashFunction fnv1a_32_hash = fnv<0x811C9DC5, 0x01000193, true>;
+constinit const HashFunction crc16_hash = Bytewise<0, crc16_step>::function();
 constinit const HashFunction crc32_hash = hash_function<crc32_short>(0x7FFF);
 constinit const HashFunction crc32a_hash = hash_function<crc32a>();
 constinit const HashFunction murmur2_hash = hash_function<murmur2>();

@@ -108,6 +108,14 @@ struct Piece {
   }
 };
 
+/// The same from the start of a key of at least 16 bytes, or as near as it reaches.
+struct PieceOrLast {
+  std::size_t offset;
+  HWY_INLINE auto operator()(const std::string_view& key) const {
+    return load_words(two_words, key.data() + std::min(offset, key.size() - 16));
+  }
+};
+
 /// A key of 8 to 16 bytes as one piece: its first word and its last.
 struct BothEnds {
   HWY_INLINE auto operator()(const std::string_view& key) const {
@@ -156,7 +164,20 @@ HWY_INLINE Vector mix_round(const std::string_view* keys, std::size_t round) {
          mix_piece(keys, Piece<true>{16 * round}, 32 * round + 16);
 }
 
-/// Hashes one key a lane, all in the class of lengths that ends at `Longest`, from 16 to 128.
+/// Keys of 129 to 240 bytes: eight pieces, then the other whole ones and the last 16 bytes.
+HWY_INLINE Vector hash_long_lanes(const std::string_view* keys) {
+  const Vector sizes = sizes_of(keys);
+  Vector sum = sizes * all(XXH_PRIME64_1);
+  for (std::size_t at = 0; at < 128; at += 16) sum += mix_piece(keys, Piece<false>{at}, at);
+  sum = avalanche(sum) + mix_piece(keys, Piece<true>{0}, 119);
+  for (std::size_t at = 128; at < 240; at += 16) {
+    sum +=
+        hn::IfThenElseZero(longer_than(sizes, at + 15), mix_piece(keys, PieceOrLast{at}, at - 125));
+  }
+  return avalanche(sum);
+}
+
+/// Hashes one key a lane, all in the class of lengths that ends at `Longest`, from 16 to 240.
 template <std::size_t Longest>
 HWY_INLINE Vector hash_lanes(const std::string_view* keys) {
   if constexpr (Longest == 16) {
@@ -164,6 +185,8 @@ HWY_INLINE Vector hash_lanes(const std::string_view* keys) {
         read_pieces(keys, BothEnds{}, secret(24) ^ secret(32), secret(40) ^ secret(48));
     return avalanche(sizes_of(keys) + swap_bytes(ends.low) + ends.high +
                      multiply_fold(ends.low, ends.high));
+  } else if constexpr (Longest == 240) {
+    return hash_long_lanes(keys);
   } else {
     Vector sum = sizes_of(keys) * all(XXH_PRIME64_1);
     for (std::size_t round = 0; round < Longest / 32; ++round) sum += mix_round(keys, round);
@@ -180,7 +203,7 @@ constexpr std::uint64_t whole_group = ~std::uint64_t{0};
 template <std::size_t Shortest, std::size_t Longest>
 HWY_NOINLINE HWY_FLATTEN void hash_members(const std::string_view* keys, std::uint64_t members,
                                            std::uint64_t* hashes) {
-  if constexpr (Longest >= 16 && Longest <= 128) {
+  if constexpr (Longest >= 16 && Longest <= (lanes < 8 ? 128 : 240)) {
     if (members == whole_group) {
       for (std::size_t i = 0; i < group_size; i += lanes) {
         hn::StoreU(hash_lanes<Longest>(keys + i), words, hashes + i);
@@ -301,7 +324,7 @@ void xxh3_batch(std::span<const std::string_view> keys, std::uint64_t* hashes) {
     const bool done = group.hash_mixed_medium() || group.hash_class<9, 16>() ||
                       group.hash_class<17, 32>() || group.hash_class<33, 64>() ||
                       group.hash_class<4, 8>() || group.hash_class<65, 96>() ||
-                      group.hash_class<97, 128>();
+                      group.hash_class<97, 128>() || group.hash_class<129, 240>();
     if (!done) group.hash_rest();
   }
   for (; i < keys.size(); ++i) hashes[i] = xxh3(keys[i]);

@@ -18,7 +18,8 @@ Exit run(const Arguments& args, Output& out) {
     std::ignore = newest_of(*store);
   }
   constexpr auto left = Table::Align::left;
-  Table table{{{"VERSION"}, {"FINGERPRINT", left}, {"NODES"}, {"SCHEME", left}}};
+  Table table{{{"VERSION"}, {"FINGERPRINT", left}, {"NODES"}, {"SCHEME", left}, {"PHASE", left}}};
+  bool is_guarded = false;
   std::vector<std::string> objects;
   for (const Revision& revision : revisions) {
     const std::string version = std::to_string(revision.version);
@@ -26,13 +27,16 @@ Exit run(const Arguments& args, Output& out) {
     try {
       const Cluster cluster = parse_cluster(revision.text);
       const std::string print = fingerprint(cluster);
-      table.add({.cells = {version, print, std::to_string(cluster.nodes.size()), cluster.scheme},
-                 .rank = rank});
-      objects.push_back(
-          fmt::format(R"({{"version":{},"fingerprint":"{}","nodes":{},"scheme":"{}"}})", version,
-                      print, cluster.nodes.size(), cluster.scheme));
+      const std::string phase{cluster.guard ? to_string(cluster.guard->phase) : "-"};
+      is_guarded |= &revision == revisions.data() && cluster.guard.has_value();
+      table.add(
+          {.cells = {version, print, std::to_string(cluster.nodes.size()), cluster.scheme, phase},
+           .rank = rank});
+      objects.push_back(fmt::format(
+          R"({{"version":{},"fingerprint":"{}","nodes":{},"scheme":"{}","phase":{}}})", version,
+          print, cluster.nodes.size(), cluster.scheme, cluster.guard ? '"' + phase + '"' : "null"));
     } catch (const Error& error) {
-      table.add({.cells = {version, "not valid", "-", "-"}, .rank = rank});
+      table.add({.cells = {version, "not valid", "-", "-", "-"}, .rank = rank});
       objects.push_back(fmt::format(R"({{"version":{},"fingerprint":null,"error":{}}})", version,
                                     json_string(error.what()).value_or("null")));
     }
@@ -40,7 +44,10 @@ Exit run(const Arguments& args, Output& out) {
   if (style.json) {
     out.write(fmt::format("{{\"versions\":[{}]}}\n", fmt::join(objects, ",")));
   } else {
-    out.write("The newest first. To roll back: keywheel publish STORE@VERSION STORE\n");
+    out.write(
+        is_guarded
+            ? "The newest first. To roll back, data and all: keywheel migrate STORE STORE@VERSION\n"
+            : "The newest first. To roll back: keywheel publish STORE@VERSION STORE\n");
     table.print(out, style.max_rows);
   }
   return Exit::done;

@@ -15,6 +15,7 @@ Command locate_command();
 Command stats_command();
 Command plan_command();
 Command import_command();
+Command export_command();
 Command detect_command();
 Command compare_command();
 Command shell_command();
@@ -30,10 +31,10 @@ Command generate_command();
 /// Every command, in the order that the help lists them.
 inline std::vector<Command> all_commands() {
   return {
-      init_command(),   add_command(),     remove_command(),  set_command(),      locate_command(),
-      stats_command(),  plan_command(),    import_command(),  detect_command(),   compare_command(),
-      shell_command(),  publish_command(), pull_command(),    watch_command(),    history_command(),
-      status_command(), guard_command(),   migrate_command(), generate_command(),
+      init_command(),    add_command(),    remove_command(),  set_command(),     locate_command(),
+      stats_command(),   plan_command(),   import_command(),  export_command(),  detect_command(),
+      compare_command(), shell_command(),  publish_command(), pull_command(),    watch_command(),
+      history_command(), status_command(), guard_command(),   migrate_command(), generate_command(),
   };
 }
 

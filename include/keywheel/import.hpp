@@ -43,4 +43,8 @@ enum class ConfigFormat : std::uint8_t { twemproxy, nginx, list, ring };
 [[nodiscard]] Imported import_server_list(std::string_view text, std::string_view scheme,
                                           const Options& options = {});
 
+/// The way back, for the schemes `twemproxy` and `nginx`: the settings of a pool that decide
+/// placement, or the `server` lines of an upstream, indented to go inside one.
+[[nodiscard]] std::string export_config(const Cluster& cluster);
+
 }  // namespace keywheel

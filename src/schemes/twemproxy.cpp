@@ -46,6 +46,13 @@ bool is_modula(const Cluster& cluster) {
 
 void check(const Cluster& cluster) {
   for (const Node& node : cluster.nodes) {
+    // An IPv6 host has at least two colons of its own.
+    if (!node.endpoint().starts_with('/') && std::ranges::count(node.endpoint(), ':') == 2) {
+      throw Error(ErrorCode::invalid,
+                  fmt::format("node \"{}\": write the server as host:port, with no :weight after "
+                              "it; the weight is a field of its own",
+                              node.name));
+    }
     if (node.weight > 0) continue;
     throw Error(ErrorCode::invalid,
                 fmt::format("node \"{}\": weight: twemproxy refuses 0; remove the node instead",

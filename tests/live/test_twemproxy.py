@@ -129,3 +129,21 @@ def test_default_memcached_pools(compare, backends):
     named = [(address, 1, f"n{i}") for i, address in enumerate(backends)]
     too_light_for_a_point = [(backends[0], 1000, "heavy"), (backends[1], 1, "light")]
     compare([({}, unnamed), ({}, named), ({}, unnamed[-3:]), ({}, too_light_for_a_point)])
+
+
+def test_an_exported_ring_is_what_the_proxy_serves(
+    keywheel, write_ring, servers, backends, owners, keys
+):
+    nodes = [
+        {"name": backends[0], "weight": 2},
+        {"name": "cache#2", "address": backends[1]},
+        {"name": backends[-1], "weight": 3},
+    ]
+    ring = write_ring("new.json", nodes, scheme="twemproxy", options={"hash_tag": "{}"})
+    port = servers.free_port()
+    config = servers.folder / "nutcracker.yml"
+    config.write_text(f"pool:\n  listen: {HOST}:{port}\n" + keywheel("export", ring))
+    stats = ["--stats-addr", HOST, "--stats-port", servers.free_port()]
+    servers.start("nutcracker", "--conf-file", config, *stats, ready=port)
+    names = {node.get("address", node["name"]): node["name"] for node in nodes}
+    assert [names[address] for address in ask(port, keys, redis=False)] == owners(ring, keys)

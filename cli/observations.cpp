@@ -33,7 +33,8 @@ class NodeFinder {
       found = ids_.find(in_quotes ? word.substr(1, word.size() - 2) : word);
     }
     if (found == ids_.end()) {
-      throw Error(ErrorCode::not_found, "no node has the name or address " + detail::quoted(word));
+      throw Error(ErrorCode::not_found, "no node has the name or address " + detail::quoted(word) +
+                                            "; letter case and Unicode form must match too");
     }
     if (!found->second) {
       throw Error(ErrorCode::invalid,
@@ -71,7 +72,8 @@ Observations parse_observations(std::string_view text, std::span<const Node> nod
   for (std::size_t number = 1; !text.empty(); ++number) {
     std::string_view line = detail::take_line(text);
     // A key may begin with #, but then a tab follows it.
-    const bool is_comment = line.starts_with('#') && line.find('\t') == std::string_view::npos;
+    const bool is_comment =
+        detail::trimmed(line).starts_with('#') && line.find('\t') == std::string_view::npos;
     if (is_comment || detail::trimmed(line).empty()) {
       continue;
     }

@@ -11,6 +11,7 @@
 
 #include "core/text.hpp"
 #include "formats/encoding.hpp"
+#include "formats/pasted_text.hpp"
 
 namespace keywheel::detail {
 namespace {
@@ -52,6 +53,10 @@ std::string syntax_cause(std::string_view text, std::size_t offset, std::string_
     return "the text is not UTF-8; save the file as UTF-8";
   }
   if (cause == "invalid literal") {
+    constexpr std::size_t character_bytes = 3;
+    if (const auto character = pasted_character(text.substr(offset, character_bytes))) {
+      return fmt::format("not valid JSON: there is {}; retype it", *character);
+    }
     return found == '/' || found == '#'
                ? "JSON allows no comments"
                : "not valid JSON: expected a number, or text in plain double quotes";

@@ -7,6 +7,7 @@
 
 #include "core/text.hpp"
 #include "formats/encoding.hpp"
+#include "formats/pasted_text.hpp"
 
 namespace keywheel::detail {
 
@@ -21,10 +22,14 @@ std::string_view checked_text(std::string_view text, std::size_t max_bytes) {
   for (std::size_t number = 1; !rest.empty(); ++number) {
     const std::string_view line = take_line(rest);
     if (line.find('\0') != std::string_view::npos) {
-      refuse_line(number, "there is a NUL byte; this is not a text file");
+      refuse_line(number, "there is a NUL byte; the file is UTF-16 or not text, and must be UTF-8");
     }
     if (line.find('\r') != std::string_view::npos) {
       refuse_line(number, "a carriage return stands alone; save the file with LF or CRLF");
+    }
+    if (line.starts_with(utf8_mark)) {
+      refuse_line(number,
+                  "it begins with a byte-order mark, as where files were joined; remove it");
     }
   }
   return text;
@@ -51,12 +56,27 @@ void refuse_line(std::size_t line, std::string_view cause, ErrorCode code) {
   throw Error(code, fmt::format("line {}: {}", line, cause));
 }
 
+void check_not_pasted(std::size_t line, std::string_view field, std::string_view text) {
+  if (const auto character = pasted_character(text)) {
+    refuse_line(line, fmt::format("{} holds {}; retype it", field, *character));
+  }
+}
+
+void check_server_text(std::size_t line, std::string_view text) {
+  check_not_pasted(line, "the server", text);
+  if (text.starts_with('$') || text.find("${") != std::string_view::npos) {
+    refuse_line(line, "the server holds a variable; import the file with its value filled in");
+  }
+}
+
 std::uint32_t number_on_line(std::size_t line, std::string_view field, std::string_view text,
                              std::uint32_t least, std::uint32_t most) {
   std::uint32_t number = 0;
   const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
   if (error != std::errc{} || end != text.data() + text.size() || number < least || number > most) {
-    refuse_line(line, fmt::format("{} must be a whole number from {} to {}", field, least, most));
+    const bool in_quotes = text.starts_with('"') || text.starts_with('\'');
+    refuse_line(line, fmt::format("{} must be a whole number from {} to {}{}", field, least, most,
+                                  in_quotes ? ", without quotes" : ""));
   }
   return number;
 }

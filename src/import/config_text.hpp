@@ -12,8 +12,8 @@
 // What all readers of line-numbered text share.
 namespace keywheel::detail {
 
-/// `text` without its byte-order mark. Throws Error if it is too long, is UTF-16 or binary, or ends
-/// its lines with a carriage return alone.
+/// `text` without its byte-order mark. Throws Error if it is too long, is UTF-16 or binary, ends
+/// its lines with a carriage return alone, or begins a later line with a mark.
 [[nodiscard]] std::string_view checked_text(std::string_view text,
                                             std::size_t max_bytes = limits::file_bytes);
 
@@ -27,6 +27,13 @@ std::string_view take_line(std::string_view& text);
 
 [[noreturn]] void refuse_line(std::size_t line, std::string_view cause,
                               ErrorCode code = ErrorCode::invalid);
+
+/// Refuses a pasted_character() in `text`. The message names `field`, and leaves the text out.
+void check_not_pasted(std::size_t line, std::string_view field, std::string_view text);
+
+/// Refuses what no tool could connect to, but would pass for part of an address and be hashed: a
+/// pasted character, or a template's variable.
+void check_server_text(std::size_t line, std::string_view text);
 
 /// Throws Error unless `text` is a whole number in the range. The message does not quote `text`,
 /// which in a mangled file may be part of a password.

@@ -37,6 +37,14 @@ struct Upstream {
   std::vector<Directive> directives{};
 };
 
+/// Refuses a word that nginx would not know, though a reader takes it for one that it does.
+void check_keyword(std::size_t line, const std::string& word) {
+  detail::check_not_pasted(line, "the directive", word);
+  if (detail::lower_case(word) != word) {
+    refuse_line(line, detail::quoted(word) + " is unknown; nginx wants lower case");
+  }
+}
+
 bool is_upstream(const Directive& directive) {
   return directive.opens_block && directive.words[0] == "upstream";
 }
@@ -45,6 +53,11 @@ std::vector<Upstream> read_upstreams(std::string_view text) {
   std::vector<Upstream> upstreams;
   std::set<std::pair<std::string, std::string>> seen;
   detail::for_each_directive(text, [&](const Directive& directive, auto enclosing) {
+    const std::string& keyword = directive.words[0];
+    if (directive.opens_block &&
+        detail::lower_case(keyword).find("upstream") != std::string::npos) {
+      check_keyword(directive.line, keyword);
+    }
     if (!enclosing.empty() && is_upstream(enclosing.back())) {
       if (is_upstream(directive)) refuse_line(directive.line, "an upstream is inside another");
       upstreams.back().directives.push_back(directive);
@@ -82,6 +95,7 @@ std::size_t check_method(const Upstream& upstream) {
   const Directive* method = nullptr;
   for (const Directive& directive : upstream.directives) {
     const std::string& name = directive.words[0];
+    check_keyword(directive.line, name);
     if (name == "include" || name == "state") {
       refuse_line(directive.line,
                   fmt::format("`{}` inside the upstream is not followed; put that file's lines in "
@@ -97,6 +111,7 @@ std::size_t check_method(const Upstream& upstream) {
                             detail::quoted(upstream.name)));
   }
   const std::vector<std::string>& words = method->words;
+  if (words[0] == "hash" && words.size() == 3) check_keyword(method->line, words[2]);
   if (words[0] != "hash" || words.size() != 3 || words[2] != "consistent") {
     refuse_line(method->line,
                 fmt::format("upstream {} uses `{}`{}; only `hash KEY consistent` can be matched",
@@ -112,8 +127,20 @@ struct Server {
   bool backup = false;
 };
 
+void check_address(std::size_t line, std::string_view address) {
+  detail::check_server_text(line, address);
+  if (detail::lower_case(address).starts_with("unix:")) return;
+  const bool bare_ipv6 = !address.starts_with('[') && address.find(':') != address.rfind(':');
+  if (bare_ipv6 || address.find_first_of("/=") != std::string_view::npos) {
+    refuse_line(line,
+                "a server must be host[:port] or unix:/path; an IPv6 address goes in brackets, as "
+                "in [::1]:80");
+  }
+}
+
 Server parse_server(const Directive& directive) {
   if (directive.words.size() < 2) refuse_line(directive.line, "the server has no address");
+  check_address(directive.line, directive.words[1]);
   Server server{.node = {.name = directive.words[1]}};
   for (std::string_view value : std::span(directive.words).subspan(2)) {
     const std::string_view name = detail::take_until(value, '=');
@@ -129,6 +156,9 @@ Server parse_server(const Directive& directive) {
       server.node.weight =
           detail::number_on_line(directive.line, "weight", value, 1, limits::weight);
     }
+    if ((name == "down" || name == "backup") && !value.empty()) {
+      refuse_line(directive.line, fmt::format("`{}` takes no value", name));
+    }
     server.down |= name == "down";
     server.backup |= name == "backup";
   }
@@ -138,9 +168,6 @@ Server parse_server(const Directive& directive) {
 /// Other modules add directives of their own, so only what could hide a server is refused.
 void check_other(const Directive& directive, std::vector<std::string>& warnings) {
   const std::string& name = directive.words[0];
-  if (detail::lower_case(name) == "server") {
-    refuse_line(directive.line, detail::quoted(name) + " is unknown; nginx wants lower case");
-  }
   if (std::count(directive.words.begin(), directive.words.end(), "server") > 0) {
     refuse_line(directive.line, R"(the directive does not end with ";")");
   }

@@ -31,6 +31,10 @@ class Scanner {
     return letter;
   }
 
+  void skip_reports() {
+    for (; is_nginx_report(text_); ++line_) take_line(text_);
+  }
+
   /// Passes over spaces and comments. Returns false at the end of the text.
   bool find_token() {
     while (!text_.empty() && is_one_of(peek(), " \t\r\n#")) {
@@ -103,8 +107,14 @@ void check_finished(const Directive& pending) {
 
 }  // namespace
 
+bool is_nginx_report(std::string_view line) {
+  return line.starts_with("nginx: [") || line.starts_with("nginx: the configuration file ") ||
+         line.starts_with("nginx: configuration file ");
+}
+
 void for_each_directive(std::string_view text, const DirectiveVisitor& visit) {
   Scanner scanner{text};
+  scanner.skip_reports();
   std::vector<Directive> blocks;
   Directive pending;
   while (scanner.find_token()) {

@@ -23,4 +23,8 @@ using DirectiveVisitor =
 /// first. Throws Error where the syntax is broken.
 void for_each_directive(std::string_view text, const DirectiveVisitor& visit);
 
+/// Whether `line` is one that `nginx -T` writes to standard error, ahead of the config.
+/// for_each_directive() passes over those.
+[[nodiscard]] bool is_nginx_report(std::string_view line);
+
 }  // namespace keywheel::detail

@@ -1,3 +1,5 @@
+#include <arpa/inet.h>
+
 #include <algorithm>
 #include <utility>
 
@@ -24,16 +26,22 @@ void check_characters(std::size_t line, std::string_view entry) {
   if (entry.find('@') != npos || entry.find("://") != npos) {
     refuse_line(line, "an entry is a URL or holds a password; give only host:port[:weight]");
   }
-  // Text pasted from a page brings spaces and marks that cannot be seen, and would be hashed.
-  for (const std::string_view stray :
-       {" ", "\t", ";", "=", "|", "\"", "'", "\u00A0", "\u202F", "\u200B", "\u3000", "\uFEFF"}) {
-    if (entry.find(stray) != npos) {
-      refuse_line(line,
-                  fmt::format("an entry holds {}; write host:port[:weight], with a comma or "
-                              "a new line between servers",
-                              stray.size() > 1 ? "an invisible character" : detail::quoted(stray)));
-    }
+  detail::check_server_text(line, entry);
+  if (entry.starts_with("//") || entry.starts_with("/*")) {
+    refuse_line(line, "a comment begins with #");
   }
+  if (const std::size_t stray = entry.find_first_of(" \t;=|\"'"); stray != npos) {
+    refuse_line(line, fmt::format("an entry holds {}; write host:port[:weight], with a comma or "
+                                  "a new line between servers",
+                                  entry[stray] == '"' ? "a quote"
+                                                      : detail::quoted(entry.substr(stray, 1))));
+  }
+}
+
+bool is_ipv6(std::string_view host) {
+  const std::string without_zone{host.substr(0, host.find('%'))};
+  in6_addr address{};
+  return ::inet_pton(AF_INET6, without_zone.c_str(), &address) == 1;
 }
 
 Node parse_server(std::size_t line, std::string_view entry, std::string_view scheme) {
@@ -41,8 +49,7 @@ Node parse_server(std::size_t line, std::string_view entry, std::string_view sch
   const std::size_t bracket = entry.find('[');
   const bool is_unix = detail::lower_case(entry).starts_with("unix:/");
   // libmemcached hashes an IPv6 address as it was given, which may be without brackets.
-  const bool bare_ipv6 = scheme == "libmemcached" && bracket == npos &&
-                         std::count(entry.begin(), entry.end(), ':') > 2;
+  const bool bare_ipv6 = scheme == "libmemcached" && is_ipv6(entry.substr(0, entry.rfind(':')));
   const std::size_t host_end = bare_ipv6 ? entry.rfind(':')
                                          : entry.find(':', is_unix           ? entry.find('/')
                                                            : bracket == npos ? 0

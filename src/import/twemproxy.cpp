@@ -116,6 +116,7 @@ Node parse_server(const YamlValue& item) {
   const std::size_t line = item.line;
   std::string_view rest = detail::trimmed(item.text);
   std::string_view address = detail::take_until(rest, ' ');
+  detail::check_server_text(line, address);
   const std::string_view name = detail::trimmed(rest);
   if (name.find_first_of(" \t\n") != npos) refuse_line(line, "a server's name must be one word");
 

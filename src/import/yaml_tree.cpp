@@ -12,6 +12,7 @@
 #include <keywheel/import.hpp>
 
 #include "core/text.hpp"
+#include "formats/pasted_text.hpp"
 #include "import/config_text.hpp"
 
 namespace keywheel::detail {
@@ -27,6 +28,21 @@ void check_depth(std::size_t line, std::size_t depth) {
                 fmt::format("the YAML nests deeper than the limit of {}", limits::config_depth),
                 ErrorCode::limit);
   }
+}
+
+/// The usual slip on a line that yaml-cpp refuses, whose own messages name none; or nothing.
+std::string hint_for(std::string_view text, std::size_t number) {
+  std::string_view line;
+  for (std::size_t at = 1; at <= number; ++at) {
+    line = take_line(text);
+    // yaml-cpp notices a missing space after a colon only on the next line.
+    if (const auto character = pasted_character(at + 1 >= number ? line : "")) {
+      return fmt::format("; line {} holds {}", at, *character);
+    }
+  }
+  if (line.find('\t') < line.find_first_not_of(" \t")) return "; indent with spaces, not tabs";
+  if (trimmed(line).starts_with("- [")) return "; put a server that begins with [ in quotes";
+  return "";
 }
 
 class Builder final : public YAML::EventHandler {
@@ -134,9 +150,10 @@ YamlTree::YamlTree(std::string_view text) {
   } catch (const YAML::Exception& error) {
     const std::size_t last_line =
         std::count(text.begin(), text.end(), '\n') + (text.ends_with('\n') ? 0 : 1);
+    const std::size_t line = std::min(line_of(error.mark), last_line);
     // What follows a colon in yaml-cpp's messages is taken from the text.
-    refuse_line(std::min(line_of(error.mark), last_line),
-                "broken YAML: " + error.msg.substr(0, error.msg.find(':')));
+    refuse_line(line,
+                "broken YAML: " + error.msg.substr(0, error.msg.find(':')) + hint_for(text, line));
   }
   if (values_.empty()) values_.push_back({.line = 1});
 }

@@ -19,15 +19,25 @@ namespace {
 constexpr std::size_t read_bytes = std::size_t{64} << 10;
 // A byte-order mark and a carriage return are in a line, and not in its key.
 constexpr std::size_t max_line_bytes = max_key_bytes + detail::utf8_mark.size() + 1;
-constexpr std::size_t buffer_bytes =
-    max_line_bytes + read_bytes + std::max(scan_slack, KeyBatch::slack);
+
+// Room for an unfinished key and one more read. A vector would touch every page.
+std::unique_ptr<char[]> new_buffer(std::size_t key_bytes) {
+  return std::unique_ptr<char[]>(
+      new char[key_bytes + read_bytes + std::max(scan_slack, KeyBatch::slack)]);
+}
+
+// Whether a line is blank, or has a byte at either end that tidy() must look at.
+bool is_untidy(std::string_view line) {
+  return line.empty() || static_cast<unsigned char>(line.back()) <= ' ' || line.front() == '\0' ||
+         line.front() == detail::utf8_mark.front();
+}
 
 }  // namespace
 
 KeyReader::KeyReader(const Arguments& args, Settings settings)
     : separator_(args.has("-0") ? '\0' : '\n'),
-      skip_blank_lines_(settings.skip_blank_lines && !args.has("-0")),
-      buffer_(new char[buffer_bytes]),
+      skip_blank_lines_(settings.skip_blank_lines),
+      buffer_(new_buffer(read_bytes)),
       separators_(read_bytes + scan_slack) {
   if (args.has("--keys") && args.value("--keys") != "-") {
     name_ = args.value("--keys");
@@ -65,11 +75,15 @@ KeyBatch KeyReader::next() {
 
 // Reads once, after the unfinished key, and returns where the new bytes begin.
 std::size_t KeyReader::fill() {
-  char* const data = buffer_.get();
   if (begin_ > 0) {
     end_ -= begin_;
-    std::memmove(data, data + std::exchange(begin_, 0), end_);
+    std::memmove(buffer_.get(), buffer_.get() + std::exchange(begin_, 0), end_);
   }
+  if (end_ > read_bytes && !std::exchange(fits_longest_line_, true)) {
+    const auto small = std::exchange(buffer_, new_buffer(max_line_bytes));
+    std::memcpy(buffer_.get(), small.get(), end_);
+  }
+  char* const data = buffer_.get();
   const std::size_t fresh = end_;
   const auto got = detail::uninterrupted([&] { return ::read(fd_, data + fresh, read_bytes); });
   if (got < 0) {
@@ -80,12 +94,12 @@ std::size_t KeyReader::fill() {
   finished_ = got == 0;
   if (finished_ && end_ > 0) {
     const std::string_view rest{data, end_};
-    const bool only_line = lines_ == 0 && separator_ == '\n';
-    if (only_line) {
+    const bool lines = separator_ == '\n';
+    if (lines && lines_ == 0) {
       check_start(rest);
       check_only_line(rest);
     }
-    if (!only_line || rest != detail::utf8_mark) {
+    if (!lines || rest != detail::utf8_mark) {
       data[end_++] = separator_;
     }
   }
@@ -99,28 +113,19 @@ KeyBatch KeyReader::split(std::size_t fresh, std::size_t count) {
   const char* start = data;
   if (lines && lines_ == 0) {
     check_start({data, end_});
-    start += text.starts_with(detail::utf8_mark) ? detail::utf8_mark.size() : 0;
   }
 
   keys_.resize(std::max(keys_.size(), count));
   std::span<std::string_view> keys{keys_.data(), count};
   const std::uint32_t* separator = separators_.data();
-  bool any_blank = false;
+  bool untidy = false;
   for (std::string_view& key : keys) {
     const char* const end = data + fresh + *separator++;
     key = {start, end};
-    any_blank |= start == end;
+    untidy |= is_untidy(key);
     start = end + 1;
   }
-  if (lines && text.find('\r') != std::string_view::npos) {
-    for (std::string_view& key : keys) {
-      key.remove_suffix(key.ends_with('\r') ? 1 : 0);
-      any_blank |= key.empty();
-    }
-  }
-  if (lines && !warned_of_spaces_ && text.find(' ') != std::string_view::npos) {
-    warn_of_spaces(keys);
-  }
+  const bool any_blank = lines && untidy && tidy(keys);
   // Only the first key can be longer than one read.
   check_length(keys.front().size());
   if (any_blank && skip_blank_lines_) {
@@ -129,6 +134,21 @@ KeyBatch KeyReader::split(std::size_t fresh, std::size_t count) {
   begin_ = text.size();
   lines_ += count;
   return {keys, text};
+}
+
+// Turns lines into keys, and returns whether any is blank.
+bool KeyReader::tidy(std::span<std::string_view> lines) {
+  bool any_blank = false;
+  for (std::string_view& key : lines) {
+    key.remove_suffix(key.ends_with('\r') ? 1 : 0);
+    if (is_untidy(key)) {
+      // Files that are joined together have a mark at the start of each.
+      key.remove_prefix(key.starts_with(detail::utf8_mark) ? detail::utf8_mark.size() : 0);
+      check_ends(key, lines_ + (&key - lines.data()) + 1);
+      any_blank |= key.empty();
+    }
+  }
+  return any_blank;
 }
 
 void KeyReader::check_start(std::string_view text) const {
@@ -149,14 +169,21 @@ void KeyReader::check_only_line(std::string_view text) const {
   }
 }
 
-// A trailing space cannot be seen, and gives the key another owner.
-void KeyReader::warn_of_spaces(std::span<const std::string_view> keys) {
-  const auto found = std::find_if(keys.begin(), keys.end(),
-                                  [](std::string_view key) { return key.ends_with(' '); });
-  if (found != keys.end()) {
-    warned_of_spaces_ = true;
-    complain(fmt::format("warning: {}: line {} ends with a space; spaces are part of a key", name_,
-                         lines_ + (found - keys.begin()) + 1));
+void KeyReader::check_ends(std::string_view key, std::uint64_t line) {
+  // Whatever its alphabet, UTF-16 has a NUL beside each newline.
+  if (key.starts_with('\0') || key.ends_with('\0')) {
+    throw Error(ErrorCode::invalid,
+                fmt::format("{}: line {} reads as one key that begins or ends with NUL; save "
+                            "UTF-16 as UTF-8, or add -0 if keys end with NUL",
+                            name_, line));
+  }
+  // These cannot be seen, and give the key another owner.
+  const char last = key.empty() ? '\0' : key.back();
+  if ((last == ' ' || last == '\t' || last == '\r') && !std::exchange(warned_of_ending_, true)) {
+    complain(fmt::format("warning: {}: line {} ends with {}, which is part of the key", name_, line,
+                         last == ' '    ? "a space"
+                         : last == '\t' ? "a tab"
+                                        : "an extra carriage return"));
   }
 }
 

@@ -31,7 +31,7 @@ struct KeyBatch {
 };
 
 /// Streams a key file in bounded memory. In a file of lines, CRLF ends a line too, and a UTF-8
-/// byte-order mark is dropped. Throws Error, naming the file.
+/// byte-order mark is dropped from the start of any. Throws Error, naming the file.
 class KeyReader {
  public:
   struct Settings {
@@ -52,9 +52,10 @@ class KeyReader {
  private:
   std::size_t fill();
   KeyBatch split(std::size_t fresh, std::size_t count);
+  bool tidy(std::span<std::string_view> lines);
   void check_start(std::string_view text) const;
   void check_only_line(std::string_view text) const;
-  void warn_of_spaces(std::span<const std::string_view> keys);
+  void check_ends(std::string_view key, std::uint64_t line);
   void check_length(std::size_t bytes) const;
 
   std::string name_ = "standard input";
@@ -65,7 +66,8 @@ class KeyReader {
   std::optional<Progress> progress_;
 
   // buffer_[begin_, end_) is the start of a key whose separator has not come yet.
-  std::unique_ptr<char[]> buffer_;  // A vector would touch every page.
+  std::unique_ptr<char[]> buffer_;
+  bool fits_longest_line_ = false;
   std::size_t begin_ = 0;
   std::size_t end_ = 0;
   std::vector<std::uint32_t> separators_;
@@ -75,7 +77,7 @@ class KeyReader {
   std::uint64_t bytes_read_ = 0;
   std::uint64_t file_bytes_ = 0;
   bool finished_ = false;
-  bool warned_of_spaces_ = false;
+  bool warned_of_ending_ = false;
 };
 
 }  // namespace keywheel::cli

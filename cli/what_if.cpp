@@ -128,6 +128,10 @@ std::string WhatIf::add_node(Words args) {
   if (cluster_.find(args[0]) != no_node) {
     return "EXISTS\n";
   }
+  // `keywheel add` takes that form, and here it would be all name.
+  if (args[0].find(",weight=") != std::string::npos) {
+    throw UsageError("the weight is a word of its own: ADD_NODE name [weight]");
+  }
   Cluster edited = cluster_;
   edited.nodes.push_back({.name = args[0], .weight = weight});
   return adopt(std::move(edited));

@@ -10,9 +10,9 @@
 #include "cluster_arguments.hpp"
 #include "commands.hpp"
 #include "formats/encoding.hpp"
-#include "import/config_text.hpp"
-#include "records.hpp"
+#include "output.hpp"
 #include "rings.hpp"
+#include "script_line.hpp"
 #include "what_if.hpp"
 
 namespace keywheel::cli {
@@ -21,7 +21,7 @@ namespace {
 class Script {
  public:
   /// The next line of standard input, or nothing at its end. Throws UsageError for a line that
-  /// cannot be used, and Error for input of which none can.
+  /// is too long, and Error for input of which none can be used.
   std::optional<std::string_view> next_line() {
     std::cin.getline(buffer_.data(), std::ssize(buffer_));
     if (std::cin.gcount() == 0) {
@@ -32,15 +32,9 @@ class Script {
       std::cin.ignore(std::numeric_limits<std::streamsize>::max(), '\n');
       throw UsageError(fmt::format("the line is longer than the limit of {} MiB", max_bytes >> 20));
     }
-    std::string_view line(buffer_.data(), std::cin.gcount() - (std::cin.eof() ? 0 : 1));
+    const std::string_view line(buffer_.data(), std::cin.gcount() - (std::cin.eof() ? 0 : 1));
     if (std::exchange(at_start_, false) && detail::is_utf16(line)) {
       throw Error(ErrorCode::invalid, "standard input: the script is UTF-16; save it as UTF-8");
-    }
-    // Scripts that are joined together have a mark at the start of each.
-    line.remove_prefix(line.starts_with(detail::utf8_mark) ? detail::utf8_mark.size() : 0);
-    line = detail::take_line(line);
-    if (line.find('\r') != std::string_view::npos) {
-      throw UsageError("a carriage return stands alone; end lines with LF or CRLF");
     }
     return line;
   }
@@ -52,34 +46,13 @@ class Script {
   bool at_start_ = true;
 };
 
-// After the command, only a `#` on its own starts a comment: a key may begin with one.
-std::vector<std::string> split_words(std::string_view line) {
-  std::vector<std::string> words;
-  for (line = detail::trimmed(line); !line.empty(); line = detail::trimmed(line)) {
-    const std::string_view word = line.substr(0, line.find_first_of(" \t"));
-    if (word == "#" || (words.empty() && word.starts_with('#'))) {
-      break;
-    }
-    if (word.starts_with('"')) {
-      words.push_back(take_quoted_key(line));
-      if (!line.empty() && line.find_first_of(" \t") != 0) {
-        throw UsageError("a space must follow the closing quote");
-      }
-    } else {
-      words.emplace_back(word);
-      line.remove_prefix(word.size());
-    }
-  }
-  return words;
-}
-
 std::string error_line(const std::exception& error) {
   return fmt::format("ERROR: {}\n", error.what());
 }
 
 std::string answer(WhatIf& session, std::string_view line) {
   try {
-    const std::vector<std::string> words = split_words(line);
+    const std::vector<std::string> words = script_words(line);
     return words.empty() ? "" : session.answer(words);
   } catch (const Error& error) {
     return error_line(error);

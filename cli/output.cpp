@@ -2,12 +2,33 @@
 
 #include <unistd.h>
 
+#include <algorithm>
 #include <string>
 #include <tuple>
 
+#include <fmt/core.h>
+
+#include "core/text.hpp"
 #include "formats/descriptor.hpp"
+#include "hash/utf8.hpp"
 
 namespace keywheel::cli {
+namespace {
+
+std::string with_controls_escaped(std::string_view text) {
+  std::string shown;
+  while (!text.empty()) {
+    const std::string_view character =
+        text.substr(0, std::max<std::size_t>(detail::first_code_point(text).bytes, 1));
+    const bool plain = character == "\n" || detail::is_printable_utf8(character);
+    shown += plain ? std::string(character)
+                   : fmt::format("\\x{:02x}", static_cast<unsigned char>(text[0]));
+    text.remove_prefix(plain ? character.size() : 1);
+  }
+  return shown;
+}
+
+}  // namespace
 
 Output::Output(Stream stream) : stream_(stream), buffer_(std::size_t{256} << 10) {}
 
@@ -38,7 +59,7 @@ void write_to_stderr(std::string_view text) {
 }
 
 void complain(std::string_view message) {
-  write_to_stderr("keywheel: " + std::string(message) + "\n");
+  write_to_stderr("keywheel: " + with_controls_escaped(message) + "\n");
 }
 
 }  // namespace keywheel::cli

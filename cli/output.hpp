@@ -49,7 +49,8 @@ class Output {
 
 /// Writes at once. A failure is ignored, since there is nowhere left to report it.
 void write_to_stderr(std::string_view text);
-/// Prints `keywheel: MESSAGE` on standard error.
+/// Prints `keywheel: MESSAGE` on standard error. A message may repeat a path or a server's words,
+/// so control characters other than newlines are escaped.
 void complain(std::string_view message);
 
 }  // namespace keywheel::cli

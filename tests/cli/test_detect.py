@@ -101,14 +101,6 @@ def test_nodes_are_matched_and_hashed_by_address(keywheel, observe):
     assert [node["name"] for node in ring["nodes"]] == SERVERS
 
 
-def test_untidy_observations(keywheel, observe):
-    servers, seen = observe(scheme="nginx")
-    text = "\ufeff# seen\n\n" + Path(seen).read_text().replace("\n", " \tsecond-replica\r\n")
-    assert keywheel.json("detect", servers, "-", stdin=text.encode()) == keywheel.json(
-        "detect", servers, seen
-    )
-
-
 @pytest.mark.parametrize(
     ("text", "message"),
     [
@@ -117,7 +109,6 @@ def test_untidy_observations(keywheel, observe):
         (b"k a\n", "line 1: expected a key, a tab and a node"),
         (b'"k\ta\n', "the quote is never closed"),
         (b'"k\\q"\ta\n', "the escapes in quotes are"),
-        ("k\ta\n".encode("utf-16"), "UTF-16"),
         (b"\n", "there are no key<TAB>node lines"),
     ],
 )

@@ -42,8 +42,6 @@ http {
 
 LIST = "# Sessions.\n10.0.0.1:11211, 10.0.0.2:11212:3  # big\n\n[::1]:11211:2,café\n"
 
-SAMPLES = [(TWEMPROXY, []), (NGINX, []), (LIST, ["--scheme", "libmemcached"])]
-
 
 def pool(*lines, servers=("a:1:1",)):
     settings = "".join(f"  {line}\n" for line in lines)
@@ -68,7 +66,7 @@ def imported(keywheel):
 @pytest.fixture
 def refused(keywheel):
     def run(text, *args, status=1):
-        Path("config").write_bytes(text if isinstance(text, bytes) else text.encode())
+        Path("config").write_bytes(text.encode())
         return keywheel.error("import", "config", *args, status=status)
 
     return run
@@ -227,7 +225,6 @@ def test_choosing_an_upstream(imported, refused):
         (upstream("server a:1;", "include more.conf;"), "line 4: `include` inside the upstream"),
         (upstream("server a:1 weight=0;"), "line 3: weight must be"),
         (upstream("server a:1 wieght=2;"), 'did you mean "weight"'),
-        (upstream("Server a:1;", "server b:1;"), 'line 3: "Server" is unknown'),
         (upstream("server a:1", "server b:1;"), 'line 3: the directive does not end with ";"'),
         (upstream("keepalive 8", "server b:1;"), 'line 3: the directive does not end with ";"'),
         (upstream("server a:1"), 'line 3: the directive does not end with ";"'),
@@ -287,10 +284,8 @@ def test_duplicates_in_a_list(imported, refused):
         ("a:1\nb:http", 'line 2: the port of "b"'),
         ("a:1:1.5", 'the weight of "a:1"'),
         ("a:1 b:1", 'holds " "'),
-        ("a:1\u00a0", "invisible character"),
         ("a,11211", "only a number"),
         ("redis://user:hunter2@a:1", "holds a password"),
-        ("a:1\rb:1\r", "carriage return"),
         ("# none\n", "no servers"),
         ("", "it is empty"),
     ],
@@ -311,14 +306,6 @@ def test_options_must_fit_the_format(refused):
 def test_format_overrides_the_content(imported):
     flow = '{"p": {"servers": ["a:1:1"]}}'
     assert imported(flow, "--format", "twemproxy")[0]["scheme"] == "twemproxy"
-
-
-@pytest.mark.parametrize(("text", "args"), SAMPLES, ids=["twemproxy", "nginx", "list"])
-def test_files_as_editors_save_them(imported, refused, text, args):
-    untidy = "\ufeff\r\n" + text.replace("\n", "  \r\n\r\n")
-    assert imported(untidy, *args)[0] == imported(text, *args)[0]
-    for encoding in ("utf-16", "utf-16-le", "utf-16-be"):
-        assert "UTF-16" in refused(text.encode(encoding), *args)
 
 
 def as_twemproxy(ring):

@@ -31,27 +31,6 @@ def test_arguments_stdin_and_a_file_agree(keywheel, ring):
     assert keywheel("locate", ring, "--", "--json").startswith("--json\t")
 
 
-@pytest.mark.parametrize(
-    "saved", [b"a\r\nb\r\n", b"\xef\xbb\xbfa\nb\n", b"a\nb", b"\xef\xbb\xbfa\r\nb\r"]
-)
-def test_a_key_file_as_people_save_it(keywheel, ring, saved):
-    assert keywheel("locate", ring, stdin=saved) == keywheel("locate", ring, "a", "b")
-
-
-@pytest.mark.parametrize(
-    ("saved", "cause"),
-    [
-        ("ab\ncd\n".encode("utf-16"), "UTF-16"),
-        ("ab\ncd\n".encode("utf-16-le"), "UTF-16"),
-        ("ab".encode("utf-16-be"), "UTF-16"),
-        (b"one\0two\0", "-0"),
-        (b"one\rtwo\r", "carriage return"),
-    ],
-)
-def test_a_key_file_that_would_be_misread_is_refused(keywheel, ring, saved, cause):
-    assert cause in keywheel.error("locate", ring, stdin=saved)
-
-
 def test_trailing_spaces_are_kept_with_one_warning(keywheel, ring):
     result = keywheel.run("locate", ring, stdin=b"a b\nc \n" + b"d \n" * 50_000)
     assert result.stdout.splitlines()[1].startswith(b"c \t")

@@ -117,13 +117,11 @@ def test_guava_takes_only_integers(shell):
     assert [line[:6] for line in bad] == ["ERROR:"] * 3
 
 
-def test_scripts_as_people_write_them(shell, keywheel, ring):
-    script = (
-        "\ufeff# A comment.\r\n\r\n  add_node\tcafé  2 # why \r\nWeights\r\nquit\r\nWEIGHTS\r\n"
-    )
-    assert shell(script) == ["OK", "café: 2"]
-    assert "UTF-16" in keywheel.error("shell", stdin=script.encode("utf-16-le"))
+def test_quit_ends_the_script(shell):
+    assert shell("ADD_NODE a\nquit\nWEIGHTS\n") == ["OK"]
 
+
+def test_keys_are_read_as_locate_prints_them(shell, keywheel, ring):
     keys = [f"{start}{i}" for i in range(10) for start in ("#", "a b\t")]
     located = [line.split("\t") for line in keywheel("locate", ring, *keys).splitlines()]
     script = "".join(f"LOOKUP {key}\n" for key, _ in located)

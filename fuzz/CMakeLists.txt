@@ -1,11 +1,18 @@
 # The `fuzz` preset builds these, and instruments the libraries too.
-foreach(name etcd marker memcached nginx observations redis ring_file server_list twemproxy)
+
+# The command's parsers. The preset leaves the command itself out.
+set(cli_sources byte_scan command figures json_text key_reader node_arguments observations output
+    progress records script_line what_if)
+list(TRANSFORM cli_sources REPLACE ".+" "${PROJECT_SOURCE_DIR}/cli/\\0.cpp")
+add_library(fuzz_cli STATIC ${cli_sources})
+keywheel_target_defaults(fuzz_cli)
+target_include_directories(fuzz_cli PUBLIC ${PROJECT_SOURCE_DIR}/src ${PROJECT_SOURCE_DIR}/cli)
+target_link_libraries(fuzz_cli PUBLIC keywheel::import fmt::fmt PRIVATE nlohmann_json::nlohmann_json)
+
+foreach(name arguments etcd key_file marker memcached nginx observations redis ring_file server_list
+        shell twemproxy)
   add_executable(fuzz_${name} entry.cpp ${name}.cpp)
   keywheel_target_defaults(fuzz_${name})
-  target_include_directories(fuzz_${name} PRIVATE ${PROJECT_SOURCE_DIR}/src ${PROJECT_SOURCE_DIR}/cli)
-  target_link_libraries(fuzz_${name} PRIVATE keywheel::import keywheel::move fmt::fmt)
+  target_link_libraries(fuzz_${name} PRIVATE fuzz_cli keywheel::move)
   target_link_options(fuzz_${name} PRIVATE -fsanitize=fuzzer)
 endforeach()
-target_sources(fuzz_observations PRIVATE ../cli/observations.cpp ../cli/records.cpp ../cli/output.cpp
-               ../cli/json_text.cpp ../cli/byte_scan.cpp)
-target_link_libraries(fuzz_observations PRIVATE nlohmann_json::nlohmann_json)

@@ -1,4 +1,3 @@
-#include "store/etcd/address.hpp"
 #include "store/etcd/messages.hpp"
 #include "target.hpp"
 
@@ -15,7 +14,6 @@ void run(std::string_view input) {
   may_refuse([&] { return parse_watch_notice(input); });
   may_refuse([&] { return parse_grant(input); });
   may_refuse([&] { return parse_renewal(input); });
-  may_refuse([&] { return parse_address(input); });
 }
 
 }  // namespace keywheel::fuzz

@@ -6,6 +6,8 @@
 #include <keywheel/error.hpp>
 #include <keywheel/ring_file.hpp>
 
+#include "command.hpp"
+
 namespace keywheel::fuzz {
 
 /// Each target defines this. Any exception that leaves it is a finding.
@@ -15,12 +17,14 @@ inline void require(bool holds) {
   if (!holds) std::abort();
 }
 
-/// Calls `parse`, which may throw Error with a message, and nothing else.
+/// Calls `parse`, which may throw Error or UsageError with a message, and nothing else.
 template <typename Parse>
 void may_refuse(const Parse& parse) {
   try {
     static_cast<void>(parse());
   } catch (const Error& error) {
+    require(*error.what() != '\0');
+  } catch (const cli::UsageError& error) {
     require(*error.what() != '\0');
   }
 }

@@ -50,7 +50,7 @@ Exit dispatch(std::span<const std::string> words, Output& out) {
     out.write(fmt::format("keywheel {} (kernel: {})\n", version(), kernel()));
     return Exit::done;
   }
-  if (first == "--help" || first == "-h" || first == "help") {
+  if (first == "--help" || first == "-h" || detail::lower_case(first) == "help") {
     out.write(words.size() > 1 ? command_help(find_command(commands, words[1]))
                                : program_help(commands));
     return Exit::done;

@@ -1,32 +1,27 @@
 """What a file and etcd must do alike."""
 
-import json
 import os
 import random
 import resource
 import time
-import uuid
 from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
-from watchers import line_with
+from etcd import eventually
+from stores import node_names
 
 SMALL = {"slots": 4096}
 
 
 @pytest.fixture(params=["file", "etcd"])
-def store(request, tmp_path):
+def store(request, tmp_path, key):
     """Its location, and `put` to write any text to it behind keywheel's back."""
     if request.param == "file":
         path = tmp_path / "shared.json"
         return SimpleNamespace(location=str(path), put=path.write_bytes)
-    etcd, key = request.getfixturevalue("etcd"), f"/{uuid.uuid4()}"
+    etcd = request.getfixturevalue("etcd")
     return SimpleNamespace(location=etcd.url(key), put=lambda text: etcd.put(key, text))
-
-
-def names(keywheel, ring):
-    return [node["name"] for node in json.loads(keywheel("pull", ring))["nodes"]]
 
 
 def test_twenty_editors_at_once_leave_twenty_nodes(keywheel, store, write_ring):
@@ -35,7 +30,7 @@ def test_twenty_editors_at_once_leave_twenty_nodes(keywheel, store, write_ring):
     for editor in editors:
         _, errors = editor.communicate(timeout=100)
         assert editor.returncode == 0, errors
-    assert sorted(names(keywheel, store.location)) == sorted(f"n{i}" for i in range(20))
+    assert sorted(node_names(keywheel, store.location)) == sorted(f"n{i}" for i in range(20))
     versions = keywheel.json("history", store.location)["versions"]
     assert [version["nodes"] for version in versions] == list(range(20, -1, -1))
 
@@ -47,7 +42,7 @@ def test_every_command_takes_a_store(keywheel, store, ring):
     assert keywheel("shell", store.location, stdin=b"POINTS\n") == "4096\n"
     keywheel("set", store.location, "a", "--weight", "2")
     keywheel("remove", store.location, "b")
-    assert names(keywheel, store.location) == ["a", "c"]
+    assert node_names(keywheel, store.location) == ["a", "c"]
     assert "already exists" in keywheel.error("init", store.location, "x")
 
 
@@ -77,7 +72,7 @@ def test_publish_fails_if_someone_published_since_it_read(keywheel, store, ring)
     assert late.returncode == 1
     stale = keywheel.error("publish", ring, store.location, "--if-version", str(version))
     assert "someone else" in stale
-    assert names(keywheel, store.location) == ["a", "b", "c", "d"]
+    assert node_names(keywheel, store.location) == ["a", "b", "c", "d"]
 
 
 def test_risky_rings_need_force(keywheel, store, ring, write_ring):
@@ -96,9 +91,9 @@ def test_risky_rings_need_force(keywheel, store, ring, write_ring):
 
 
 def test_a_bad_document_is_reported_while_the_last_good_ring_serves(keywheel, store, ring, watch):
-    keywheel("publish", ring, store.location)
+    first = keywheel.json("publish", ring, store.location)["version"]
     watcher = watch(store.location, "local.json")
-    line_with(watcher.stdout, "version")
+    watcher.reaches(first)
     good = Path("local.json").read_bytes()
     for text, cause in (
         (b"", "empty"),
@@ -106,15 +101,15 @@ def test_a_bad_document_is_reported_while_the_last_good_ring_serves(keywheel, st
         (good.replace(b'"b"', b'"a"'), "twice"),
     ):
         store.put(text)
-        line_with(watcher.stderr, cause)
+        watcher.complains(cause)
         assert cause in keywheel.error("pull", store.location, "local.json")
         assert Path("local.json").read_bytes() == good
 
     keywheel("add", ring, "d")
     repaired = keywheel.json("publish", ring, store.location)
     assert repaired["plan"]["moved"] < 0.3, "it is planned against the last good ring"
-    line_with(watcher.stdout, repaired["fingerprint"])
-    assert names(keywheel, "local.json") == ["a", "b", "c", "d"]
+    eventually(lambda: repaired["fingerprint"] in watcher.lines()[-1])
+    assert node_names(keywheel, "local.json") == ["a", "b", "c", "d"]
 
 
 def test_a_password_in_a_url_is_refused_and_not_shown(keywheel):

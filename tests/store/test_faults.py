@@ -1,4 +1,4 @@
-"""Lost leaders, quorums, links and replies, on a real etcd. test_etcd.py has the finer cases."""
+"""Lost leaders, quorums, links and replies, on a real etcd."""
 
 import uuid
 from pathlib import Path
@@ -6,55 +6,41 @@ from pathlib import Path
 import pytest
 from etcd import eventually
 from relay import Relay
-from watchers import line_with
-
-
-@pytest.fixture(autouse=True)
-def short_timeout(monkeypatch):
-    monkeypatch.setenv("KEYWHEEL_ETCD_TIMEOUT", "6")
-
-
-@pytest.fixture
-def key():
-    return f"/{uuid.uuid4()}"
+from stores import environment
 
 
 @pytest.fixture
 def grow(keywheel, ring):
-    """Publishes a ring with one more node, and returns the start of a watcher's line for it."""
+    """Publishes a ring with one more node, and returns its version."""
 
     def publish(url):
         keywheel("add", ring, uuid.uuid4().hex)
-        return f"version {keywheel.json('publish', ring, url)['version']} "
+        return keywheel.json("publish", ring, url)["version"]
 
     return publish
 
 
-def test_a_watcher_outlives_the_leader_and_the_quorum(
-    keywheel, start_etcd, grow, watch, key, monkeypatch
-):
+def test_a_watcher_outlives_the_leader_and_the_quorum(keywheel, start_etcd, grow, watch, key):
     etcd = start_etcd()
     leader = etcd.leader()
     url = etcd.url(key, etcd.ports[leader:] + etcd.ports[:leader])
     first = grow(url)
-    watcher = watch(url, "--cache", "cache")
-    line_with(watcher.stdout, first)
+    watcher = watch(url, "--cache", "cache", env=environment(timeout=6))
+    watcher.reaches(first)
     etcd.kill(leader)
     newest = grow(url)
-    line_with(watcher.stdout, newest)
+    watcher.reaches(newest)
 
     second = min(etcd.running)
     etcd.kill(second)
-    line_with(watcher.stderr, "cannot reach etcd")
-    with monkeypatch.context() as brief:
-        brief.setenv("KEYWHEEL_ETCD_TIMEOUT", "1")
-        assert "cannot reach etcd" in keywheel.error("pull", url)
-        cached = watch(url, "--cache", "cache")
-        line_with(cached.stdout, newest)
+    watcher.complains("cannot reach etcd")
+    assert "cannot reach etcd" in keywheel.error("pull", url, env=environment(timeout=1))
+    cached = watch(url, "--cache", "cache", env=environment(timeout=3))
+    cached.reaches(newest)
     etcd.start(second)
     newest = grow(url)
     for process in (watcher, cached):
-        line_with(process.stdout, newest)
+        process.reaches(newest)
     assert keywheel.json("status", url, "--wait", "30", "--clients", "2")["agreed"]
 
 
@@ -62,13 +48,13 @@ def test_a_watcher_catches_up_after_a_compaction(keywheel, etcd, grow, watch, ke
     first = grow(etcd.url(key))
     with Relay(etcd.ports[0]) as relay:
         watcher = watch(etcd.url(key, [relay.port]))
-        line_with(watcher.stdout, first)
+        watcher.reaches(first)
         relay.cut()
         grow(etcd.url(key))
         newest = grow(etcd.url(key))
         etcd.compact()
         relay.refusing = False
-        line_with(watcher.stdout, newest)
+        watcher.reaches(newest)
     assert len(keywheel.json("history", etcd.url(key))["versions"]) == 3
 
 
@@ -77,14 +63,14 @@ def test_a_follower_never_goes_back(start_etcd, etcd, grow, watch, key):
         etcd.put(key + "-filler", b"")
     newest = grow(etcd.url(key))
     first = watch(etcd.url(key), "--cache", "cache")
-    line_with(first.stdout, newest)
+    first.reaches(newest)
     eventually(Path("cache").exists)
 
     rebuilt = start_etcd(size=1)
     grow(rebuilt.url(key))
     second = watch(rebuilt.url(key, [*rebuilt.ports, etcd.ports[0]]), "--cache", "cache")
-    line_with(second.stdout, newest)
-    line_with(second.stderr, "this client has had")
+    second.reaches(newest)
+    second.complains("this client has had")
 
 
 @pytest.mark.parametrize("overtaken", [False, True])

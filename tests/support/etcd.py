@@ -24,6 +24,17 @@ def eventually(condition, timeout=30):
     return value
 
 
+def with_enough_time(attempt, shortest):
+    """The first true value of `attempt(seconds)`, which gets four times as long each time.
+
+    For a test that must wait a time limit out, but shows nothing if the limit comes too soon.
+    """
+    for seconds in (shortest, 4 * shortest, 16 * shortest):
+        if value := attempt(seconds):
+            return value
+    pytest.fail(f"{seconds} s was not enough")
+
+
 def _base64(data):
     return base64.b64encode(data.encode() if isinstance(data, str) else data).decode()
 
@@ -32,15 +43,21 @@ def _path(key):
     return "/" + key.removeprefix("/")
 
 
+def _range(prefix):
+    start = _path(prefix).encode()
+    return {"key": _base64(start), "range_end": _base64(start + b"\xff")}
+
+
 class Cluster:
     """Members are numbered from 0. A key is given with or without its leading slash.
 
-    With `tls`, an SSLContext that the members accept, clients must use TLS.
+    With `tls`, an SSLContext that the members accept, clients must use TLS. A member that
+    hears nothing from its leader for `election_ms` calls an election.
     """
 
-    def __init__(self, servers, size=3, flags=(), tls=None):
+    def __init__(self, servers, size=3, flags=(), tls=None, election_ms=500):
         self._servers = servers
-        self._flags = flags
+        self._flags = [f"--election-timeout={election_ms}", *flags]
         self._tls = tls
         self._name = uuid.uuid4().hex
         self.ports = [servers.free_port() for _ in range(size)]
@@ -64,7 +81,8 @@ class Cluster:
                 "--initial-cluster=" + ",".join(f"m{i}={peer}" for i, peer in enumerate(peers)),
                 f"--initial-cluster-token={self._name}",
                 "--heartbeat-interval=50",
-                "--election-timeout=500",
+                # A busy disk can hold a sync up for seconds. Only a power cut would miss it.
+                "--unsafe-no-fsync",
                 *self._flags,
                 ready=self._peer_ports[member],
             )
@@ -92,12 +110,13 @@ class Cluster:
 
     def keys(self, prefix):
         """The keys that begin with `prefix`, each with its lease, or None."""
-        start = _path(prefix).encode()
-        reply = self.call(
-            "kv/range", key=_base64(start), range_end=_base64(start + b"\xff"), keys_only=True
-        )
-        pairs = reply.get("kvs", [])
+        pairs = self.call("kv/range", **_range(prefix), keys_only=True).get("kvs", [])
         return {base64.b64decode(pair["key"]).decode(): pair.get("lease") for pair in pairs}
+
+    def permit(self, role, key):
+        """Lets the role read and write the key, and the folder of that name."""
+        for keys in ({"key": _base64(_path(key))}, _range(f"{key}/")):
+            self.call("auth/role/grant", name=role, perm={"permType": "READWRITE", **keys})
 
     def compact(self):
         """Discards every revision so far but the newest value of each key."""
@@ -173,7 +192,8 @@ def _clusters():
 def etcd():
     """Three members. Tests use keys of their own, and leave the members running."""
     with _clusters() as start:
-        yield start()
+        # So long that a busy machine does not unseat the leader, which would fail calls in flight.
+        yield start(election_ms=5000)
 
 
 @pytest.fixture

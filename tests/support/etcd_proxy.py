@@ -73,3 +73,13 @@ class Proxy(http.server.ThreadingHTTPServer):
     def close(self):
         self.shutdown()
         self.server_close()
+
+
+def once(matches, action):
+    """An interceptor that gives the first matching request to `action`, and forwards the rest."""
+    pending = [action]
+
+    def intercept(request):
+        (pending.pop() if pending and matches(request) else Request.forward)(request)
+
+    return intercept

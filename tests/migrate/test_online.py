@@ -90,7 +90,7 @@ def phase():
 
 
 def stop_in_move(keywheel):
-    mover = keywheel.start("migrate", "store.json", "new.json", "--rate", "20", "--json")
+    mover = keywheel.start("migrate", "store.json", "new.json", "--rate", "2", "--json")
     eventually(lambda: phase() == "move")
     mover.send_signal(signal.SIGINT)
     summary = json.loads(mover.communicate(timeout=30)[0])
@@ -148,7 +148,6 @@ def test_a_write_whose_reply_is_lost_is_not_repeated(redis_fleet, guard, client)
         return bool(to_lose) and to_lose[0] in request and bool(to_lose.pop(0))
 
     with Relay(server.port, lose) as relay:
-        relay.address = f"127.0.0.1:{relay.port}"
         guard([relay])
         ask = client()
         assert ask("INCR n").startswith("UNKNOWN")
@@ -245,7 +244,9 @@ def test_a_client_that_cannot_learn_the_new_ring_writes_nothing(
         brief.setenv("KEYWHEEL_SERVER_TIMEOUT", "0.5")
         frozen = client("frozen.json")
     key = key_on(keywheel, 0, 2)
-    frozen(f"SET {key} before")
+    # A client with the usual timeout, which a busy machine cannot run out.
+    assert client()(f"SET {key} before") == "OK"
+    eventually(lambda: frozen(f"GET {key}") == "before")
     keywheel("migrate", "store.json", "new.json")
     assert frozen(f"SET {key} late").startswith("NOT RUN")
     assert frozen(f"GET {key}").startswith("NOT RUN")
@@ -289,7 +290,6 @@ def test_preflight_refuses_and_publishes_nothing(
 
     assert "two names" in refusal(fleet[0])
     with Relay(fleet[0].port) as alias:
-        alias.address = f"127.0.0.1:{alias.port}"
         assert "two names" in refusal(alias)
     assert "replicas" in refusal(fleet[2], replicas=2)
     for cause, flags in (

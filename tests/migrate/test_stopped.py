@@ -5,7 +5,7 @@ import json
 import signal
 from pathlib import Path
 
-from etcd import eventually
+from etcd import eventually, with_enough_time
 from memcached_servers import Memcached
 from redis_servers import Redis
 from relay import Relay
@@ -49,15 +49,14 @@ def test_copying_again_after_the_switch_changes_nothing(grow):
 
 
 def test_writes_during_the_copy_fail_it(grow):
-    with grow.slowly() as process:
-        key = min(eventually(grow.new[2].keys))
-        delete(grow.source[key], key)
-        assert process.wait(30) == 1
-        assert f"{grow.source[key].address}: writes went on" in process.stderr.read().decode()
-    assert "not complete" in grow.error("--finish")
-    assert "--restart" in grow.error()
-    assert sum(len(server.keys()) for server in grow.old) == len(KEYS) - 1
-    assert grow.run("--restart")["copied"] == len(grow.moving) - 1
+    with grow.meddling(grow.new[2], lambda key: delete(grow.source[key], key)) as deleted:
+        message = grow.error()
+        (key,) = deleted
+        assert f"{grow.source[key].address}: writes went on" in message
+        assert "not complete" in grow.error("--finish")
+        assert "--restart" in grow.error()
+        assert sum(len(server.keys()) for server in grow.old) == len(KEYS) - 1
+        assert grow.run("--restart")["copied"] == len(grow.moving) - 1
     assert get(grow.new[2], key) is None
 
 
@@ -158,12 +157,15 @@ def test_rings_of_different_backends(keywheel, write_ring, redis_fleet, memcache
 
 
 def test_keys_that_expire_do_not_stop_the_finish(fleet, move):
-    [old], [new] = fleet(1), fleet(1)
-    put(old, {b"brief": b"1"}, seconds=2)
-    put(old, {b"long": b"1"}, seconds=1000)
-    change = move([old], [new])
-    assert change.run()["copied"] == 2
-    eventually(lambda: not get(old, b"brief") and not get(new, b"brief"))
+    def copy_in_time(seconds):
+        old, new = fleet(2)
+        put(old, {b"brief": b"1"}, seconds=seconds)
+        put(old, {b"long": b"1"}, seconds=1000)
+        change = move([old], [new])
+        return change.run()["copied"] == 2 and change
+
+    change = with_enough_time(copy_in_time, 2)
+    eventually(lambda: not any(get(server, b"brief") for server in change.all), timeout=60)
     assert change.run("--finish")["deleted"] == 1
 
 

@@ -42,14 +42,14 @@ def test_memcached_flags_expiry_binary_keys_and_large_values(memcached_fleet, mo
     values = {b"\0 \r\n\xff%": b"END\r\n", b"\xfe" * 250: b"", b"k" * 250: b"long"}
     values |= {b"%0240d" % i: bytes([i % 256]) * 100_000 for i in range(400)}
     old.store(values, flags=2**32 - 1)
-    old.store({"soon": b"1"}, ttl=100)
+    old.store({"soon": b"1"}, ttl=1000)
     old.store({"late": b"1"}, ttl=int(time.time()) + 90 * DAY)
     change = move([old], [new])
     assert change.keywheel.json("migrate", *change.rings, "--dry-run")["keys"] == len(values) + 2
     assert change.run()["copied"] == len(values) + 2
     assert all(new.item(key) == (value, 2**32 - 1, -1) for key, value in values.items())
-    assert new.item("soon")[2] == pytest.approx(100, abs=20)
-    assert new.item("late")[2] == pytest.approx(90 * DAY, abs=20)
+    for key in ("soon", "late"):
+        assert 0 < new.item(key)[2] == pytest.approx(old.item(key)[2], abs=20)
     change.run("--finish")
     assert not old.keys()
 
@@ -74,7 +74,7 @@ def test_a_cut_off_memcached_listing_is_an_error(memcached_fleet, move):
     old, new = memcached_fleet(2)
     old.store({key: key for key in KEYS})
     with Relay(old.port, lambda request: b"metadump" in request) as relay:
-        old.address = f"{HOST}:{relay.port}"
+        old.address = relay.address
         change = move([old], [new])
         assert "cut off" in change.error()
         assert "not complete" in change.error("--finish")

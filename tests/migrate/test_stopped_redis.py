@@ -1,7 +1,5 @@
 """`migrate --writers-stopped`, in what is peculiar to Redis."""
 
-import json
-
 import pytest
 from certificates import make_certificates
 from etcd import eventually
@@ -22,7 +20,7 @@ def test_redis_types_databases_and_expiry(redis_fleet, move):
     for write, read in [
         (("SET", b"\0\xff \r\n", b"\0\r\n"), ("GET",)),
         (("SET", b"", "empty"), ("GET",)),
-        (("SET", "soon", 1, "EX", 100), ("PEXPIRETIME",)),
+        (("SET", "soon", 1, "EX", 1000), ("PEXPIRETIME",)),
         (("SET", "late", 1, "EX", 90 * DAY), ("PEXPIRETIME",)),
         (("SET", "never", b"x" * 3_000_000), ("PEXPIRETIME",)),
         (("RPUSH", "list", *members), ("LRANGE", 0, -1)),
@@ -57,7 +55,7 @@ def test_redis_types_databases_and_expiry(redis_fleet, move):
         ("DEL", "timed"),
         ("EXPIRE", "timed", 5000),
         ("SET", "timed", "other", "KEEPTTL"),
-        ("SET", "added", 1, "EX", 50),
+        ("SET", "added", 1, "EX", 500),
         ("HSET", "hash", "a", "y" * 70, "b", "x" * 70),
     ],
     ids=lambda write: "-".join(write[:2]),
@@ -101,16 +99,17 @@ def test_verify_finds_a_copy_that_went_missing(redis_fleet, move):
     old, new = redis_fleet(2)
     put(old, {key: key for key in KEYS[:100]})
     change = move([old], [new])
-    with change.slowly("--json") as process:
-        key = min(eventually(new.keys))
+
+    def evict(key):
         # Like an eviction, this removes the key with no write that is counted.
         new("RESTORE", key, 1, new("DUMP", key), "REPLACE", "ABSTTL")
-        summary = json.load(process.stdout)
-        assert process.wait(30) == 1
-    assert (summary["complete"], summary["failed"]) == (False, 1)
-    assert summary["failed_examples"][0]["key"] == key.decode()
-    assert "not complete" in change.error("--finish")
-    assert change.run()["copied"] == 1
+
+    with change.meddling(new, evict) as evicted:
+        summary = change.run(status=1)
+        assert (summary["complete"], summary["failed"]) == (False, 1)
+        assert summary["failed_examples"][0]["key"] == evicted[0].decode()
+        assert "not complete" in change.error("--finish")
+        assert change.run()["copied"] == 1
 
 
 def test_a_full_redis_source_can_be_emptied(redis_fleet, move):

@@ -17,6 +17,7 @@ class Relay:
         self._listener = socket.create_server((HOST, 0))
         self._open = []
         self.port = self._listener.getsockname()[1]
+        self.address = f"{HOST}:{self.port}"
         self.refusing = False
         threading.Thread(target=self._accept, daemon=True).start()
 

@@ -1,8 +1,10 @@
 """Drives `migrate --writers-stopped` on Redis or memcached servers."""
 
 import contextlib
+import threading
 
 from memcached_servers import Memcached
+from relay import Relay
 
 MARKER = "__keywheel__:migration"
 DAY = 86400
@@ -56,11 +58,31 @@ class Move:
 
     @contextlib.contextmanager
     def slowly(self, *flags):
-        with self.keywheel.start(*self.words, "--rate", "200", *flags) as process:
+        """A run that is too slow to end by itself. It is killed with the block."""
+        with self.keywheel.start(*self.words, "--rate", "5", *flags) as process:
             try:
                 yield process
             finally:
                 process.kill()
+
+    @contextlib.contextmanager
+    def meddling(self, joining, action):
+        """Holds the mover up once the server `joining` has a copy, and calls `action` with its key.
+
+        Yields a list that then holds the key. The new ring is of use only inside the block.
+        """
+        meddled, lock = [], threading.Lock()
+
+        def meddle(_):
+            with lock:
+                if not meddled and (keys := joining.keys()):
+                    meddled.append(min(keys))
+                    action(meddled[0])
+
+        with Relay(joining.port, meddle) as relay:
+            ring = self.rings[1]
+            ring.write_text(ring.read_text().replace(f'{joining.address}"', f'{relay.address}"'))
+            yield meddled
 
     def owners(self, ring):
         lines = self.keywheel("locate", ring, stdin=b"\n".join(KEYS)).splitlines()

@@ -72,8 +72,8 @@ class Trial:
 
     def revert(self):
         ring = self._ring(self._chance.choice([self._grown, self._reweighted])())
-        # At this rate it cannot get as far as Clean.
-        slowly = ("migrate", self._store, ring, "--rate=500", *self._flags)
+        # At this rate it cannot get as far as Clean, however late the kill.
+        slowly = ("migrate", self._store, ring, "--rate=100", *self._flags)
         self._until("move", lambda: self._kill_in("move", 0.5, *slowly))
         words = ("migrate", self._store, "--revert", f"--rate={RATE}")
         for _ in range(self._kill_count()):

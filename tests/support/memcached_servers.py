@@ -45,7 +45,7 @@ class Memcached:
 
     def keys(self):
         """All but keywheel's own."""
-        while (line := self("lru_crawler metadump hash")).startswith("BUSY"):
+        while (line := self("lru_crawler metadump hash")).startswith(("BUSY", "ERROR locked")):
             pass
         keys = set()
         while line != "END":

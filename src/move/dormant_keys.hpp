@@ -1,28 +1,21 @@
 #pragma once
 
-#include <string>
-#include <string_view>
-#include <vector>
+#include "move/backend.hpp"
 
-#include "client/change.hpp"
-#include "client/resp.hpp"
-#include "move/run.hpp"
-
+// A key is dormant if a target holds it but does not own it yet: it would come to life with the
+// change. Both scans also report the strays of targets that are not sources; those of sources are
+// left to the scan that copies.
 namespace keywheel::detail {
 
-/// Those of a target's `keys` that it does not own yet, and would serve after the change. Reports
-/// its strays to `run`, unless it is also a source.
-[[nodiscard]] inline std::vector<std::string_view> dormant_keys(Run& run, const Change& change,
-                                                                const std::string& server,
-                                                                bool is_source, int database,
-                                                                Words keys) {
-  std::vector<std::string_view> dormant;
-  for (const std::string_view key : keys) {
-    const Change::Role role = change.role(server, key);
-    if (role == Change::Role::arrives) dormant.push_back(key);
-    if (role == Change::Role::stray && !is_source) run.stray({server, database, std::string(key)});
-  }
-  return dormant;
-}
+/// Throws Error at the first one. `proviso` ends the advice to use --delete-strays.
+void refuse_dormant_keys(Run& run, const Change& change, Backend& backend,
+                         std::string_view proviso = {});
+
+/// Called once for each target, on the thread that scans it. Returns what is to be given its keys.
+using VisitorFor = std::function<Fleet::Visit(Fleet& fleet, const std::string& target)>;
+
+/// No batch is empty.
+void visit_dormant_keys(Run& run, const Change& change, Backend& backend,
+                        const VisitorFor& visitor_for);
 
 }  // namespace keywheel::detail

@@ -3,6 +3,7 @@
 
 #include <fmt/core.h>
 
+#include "move/dormant_keys.hpp"
 #include "move/online_steps.hpp"
 #include "move/redis_preflight.hpp"
 #include "move/stopped_steps.hpp"
@@ -21,6 +22,18 @@ void enter(StoredFleet& fleet, Phase phase, const Cluster& ring, Cluster from) {
   from.guard.reset();
   fleet.publish(ring, Guard{fleet.guard().fleet, fleet.guard().epoch + 1, phase,
                             std::make_shared<const Cluster>(std::move(from))});
+}
+
+/// Behind the fence, so that a delete that arrives late cannot remove a copy.
+void delete_dormant_keys(Run& run, const Change& change, detail::Backend& backend,
+                         const detail::Epoch& epoch) {
+  visit_dormant_keys(run, change, backend, [&](detail::Fleet&, const std::string& target) {
+    const auto links = std::make_shared<detail::Links>(run.options().servers);
+    return [&run, &epoch, &target, links](int database, detail::Words keys) {
+      run.deleted(retrying(
+          *links, [&] { return delete_fenced(epoch, links->to(target, database), keys); }));
+    };
+  });
 }
 
 void preflight(Run& run, const Topology& stable, const Placement& next) {
@@ -42,12 +55,14 @@ void preflight(Run& run, const Topology& stable, const Placement& next) {
     for (const std::string& server : change.servers())
       retrying(links, [&] { stable.epoch.admit(links.to(server)); });
   };
-  if (run.options().delete_strays) admit_all();
-  check_strays(run, change, [&](detail::Link& link, detail::Words keys) {
-    return delete_fenced(stable.epoch, link, keys);
-  });
   const auto backend =
       detail::backend_of(change.from().cluster(), change.to().cluster(), run.options().servers);
+  if (run.options().delete_strays) {
+    admit_all();
+    delete_dormant_keys(run, change, *backend, stable.epoch);
+  } else {
+    refuse_dormant_keys(run, change, *backend);
+  }
   detail::StoppedSteps(run, change, *backend, /*report_strays=*/false).check_room();
   admit_all();
   // A mark left by a migration that was abandoned would stop its key from being copied.

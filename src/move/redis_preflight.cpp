@@ -6,10 +6,6 @@
 
 #include <fmt/core.h>
 
-#include "core/text.hpp"
-
-#include "move/dormant_keys.hpp"
-
 namespace keywheel::detail {
 namespace {
 
@@ -128,31 +124,6 @@ void check_payloads(Links& links, const Change& change) {
       }
     }
   }
-}
-
-void check_strays(Run& run, const Change& change, const DeleteKeys& delete_keys) {
-  const std::vector<std::string> sources = change.sources();
-  const std::vector<std::string> targets = change.targets();
-  Links counting(run.options().servers);
-  run.begin("check", count_keys(counting, targets));
-  run.for_each(targets, [&](const std::string& server) {
-    const bool is_source = std::find(sources.begin(), sources.end(), server) != sources.end();
-    Links links(run.options().servers);
-    scan_keys(links, server, [&](int database, Words keys) {
-      const auto dormant = dormant_keys(run, change, server, is_source, database, keys);
-      if (!dormant.empty() && !run.options().delete_strays) {
-        refuse(server, fmt::format("it holds the key {} (database {}), which it does not own yet, "
-                                   "and which would come to life when it does. "
-                                   "If clients already use the new ring, that is their data. If it "
-                                   "is left over, --delete-strays deletes all such keys",
-                                   detail::quoted(dormant[0]), database));
-      }
-      if (!dormant.empty())
-        run.deleted(
-            retrying(links, [&] { return delete_keys(links.to(server, database), dormant); }));
-      run.looked_at(keys.size());
-    });
-  });
 }
 
 }  // namespace keywheel::detail

@@ -7,8 +7,6 @@
 
 #include <keywheel/error.hpp>
 
-#include "core/text.hpp"
-
 #include "move/dormant_keys.hpp"
 
 namespace keywheel::detail {
@@ -75,24 +73,13 @@ void StoppedSteps::check_room() {
 }
 
 void StoppedSteps::clear_targets(bool remove) {
-  const std::vector<std::string> targets = change_.targets();
-  run_.begin("check", key_count(*backend_.connect(), targets));
-  run_.for_each(targets, [&](const std::string& server) {
-    const bool is_source = std::ranges::find(sources_, server) != sources_.end();
-    const std::unique_ptr<Fleet> fleet = backend_.connect();
-    fleet->list(server, [&](int database, Words keys) {
-      const auto dormant = dormant_keys(run_, change_, server, is_source, database, keys);
-      if (!dormant.empty() && !remove) {
-        throw Error(ErrorCode::invalid,
-                    fmt::format("{}: it holds the key {} (database {}), which it does not own yet. "
-                                "If clients already use the new ring, that is their data. If it is "
-                                "left over, --delete-strays deletes all such keys, provided that "
-                                "some key is still to be copied",
-                                server, detail::quoted(dormant[0]), database));
-      }
-      erase(*fleet, server, database, dormant);
-      run_.looked_at(keys.size());
-    });
+  if (!remove) {
+    return refuse_dormant_keys(run_, change_, backend_,
+                               ", provided that some key is still to be copied");
+  }
+  visit_dormant_keys(run_, change_, backend_, [this](Fleet& fleet, const std::string& target) {
+    return
+        [this, &fleet, &target](int database, Words keys) { erase(fleet, target, database, keys); };
   });
 }
 

@@ -30,8 +30,7 @@ void delete_dormant_keys(Run& run, const Change& change, detail::Backend& backen
   visit_dormant_keys(run, change, backend, [&](detail::Fleet&, const std::string& target) {
     const auto links = std::make_shared<detail::Links>(run.options().servers);
     return [&run, &epoch, &target, links](int database, detail::Words keys) {
-      run.deleted(retrying(
-          *links, [&] { return delete_fenced(epoch, links->to(target, database), keys); }));
+      delete_fenced(run, *links, epoch, target, database, keys);
     };
   });
 }

@@ -74,26 +74,8 @@ class Copier {
   std::size_t batch_keys_ = 4;
 };
 
-void delete_all(Run& run, Links& links, const Topology& topology, const std::string& server,
-                int database, Words keys) {
-  while (!keys.empty()) {
-    const Words batch = keys.first(std::min(keys.size(), run.batch_keys(most_batch_keys)));
-    run.pace(batch.size());
-    run.deleted(retrying(
-        links, [&] { return delete_fenced(topology.epoch, links.to(server, database), batch); }));
-    keys = keys.subspan(batch.size());
-  }
-}
-
-}  // namespace
-
-void raise_all(Links& links, const Topology& topology) {
-  for (const std::string& server : topology.change.servers()) {
-    retrying(links, [&] { topology.epoch.raise(links.to(server)); });
-  }
-}
-
-std::uint64_t delete_fenced(const Epoch& epoch, Link& link, Words keys) {
+/// Returns how many of the keys there were.
+std::uint64_t unlink_fenced(const Epoch& epoch, Link& link, Words keys) {
   // unpack() takes only some thousands of values.
   static const std::string script = fenced_script(R"(
 local count = 0
@@ -107,6 +89,21 @@ return count)",
   for (const std::string_view key : keys) append_word(command, key);
   link.send(command);
   return link.checked(epoch.unfenced(link, link.receive())).integer;
+}
+
+}  // namespace
+
+void raise_all(Links& links, const Topology& topology) {
+  for (const std::string& server : topology.change.servers()) {
+    retrying(links, [&] { topology.epoch.raise(links.to(server)); });
+  }
+}
+
+void delete_fenced(Run& run, Links& links, const Epoch& epoch, const std::string& server,
+                   int database, Words keys) {
+  run.delete_paced(keys, most_batch_keys, [&](Words batch) {
+    return retrying(links, [&] { return unlink_fenced(epoch, links.to(server, database), batch); });
+  });
 }
 
 LeavingKeys copy_forward(Run& run, const Topology& topology) {
@@ -176,7 +173,7 @@ void clean(Run& run, const Topology& topology, LeavingKeys& known) {
                    [&](std::string_view key) {
                      return topology.change.role(source, key) == Change::Role::leaves;
                    });
-      delete_all(run, links, topology, source, database, leaving);
+      delete_fenced(run, links, topology.epoch, source, database, leaving);
       run.looked_at(keys.size());
     };
     if (known.contains(source)) {
@@ -193,7 +190,7 @@ void delete_marks(Links& links, const Epoch& epoch, const std::vector<std::strin
   for (const std::string& server : servers) {
     for (const auto& entry : ServerInfo::of(links, server).databases()) {
       retrying(links, [&] {
-        return delete_fenced(epoch, links.to(server, entry.first),
+        return unlink_fenced(epoch, links.to(server, entry.first),
                              std::array{move_marks, revert_marks});
       });
     }

@@ -24,7 +24,8 @@ void clean(Run& run, const Topology& topology, LeavingKeys& known);
 void raise_all(Links& links, const Topology& topology);
 void delete_marks(Links& links, const Epoch& epoch, const std::vector<std::string>& servers);
 
-/// UNLINK, behind the fence. Returns how many of the keys there were.
-std::uint64_t delete_fenced(const Epoch& epoch, Link& link, Words keys);
+/// Deletes the keys behind the fence, at the run's rate.
+void delete_fenced(Run& run, Links& links, const Epoch& epoch, const std::string& server,
+                   int database, Words keys);
 
 }  // namespace keywheel::detail

@@ -68,15 +68,22 @@ std::size_t Run::batch_keys(std::size_t most) const noexcept {
       std::clamp(options_.rate / batches_a_second, 1.0, static_cast<double>(most)));
 }
 
+void Run::delete_paced(Words keys, std::size_t most,
+                       const std::function<std::uint64_t(Words)>& erase) {
+  while (!keys.empty()) {
+    const Words batch = keys.first(std::min(keys.size(), batch_keys(most)));
+    pace(batch.size());
+    const std::uint64_t count = erase(batch);
+    keys = keys.subspan(batch.size());
+    const std::lock_guard lock(mutex_);
+    summary_.deleted += count;
+  }
+}
+
 void Run::copied(std::uint64_t keys, std::uint64_t bytes) {
   const std::lock_guard lock(mutex_);
   summary_.copied += keys;
   summary_.copied_bytes += bytes;
-}
-
-void Run::deleted(std::uint64_t keys) {
-  const std::lock_guard lock(mutex_);
-  summary_.deleted += keys;
 }
 
 void Run::failed(KeyProblem problem) {

@@ -5,6 +5,8 @@
 
 #include <keywheel/migration.hpp>
 
+#include "client/resp.hpp"
+
 namespace keywheel::detail {
 
 /// One run of a migration: its counts, its progress, its pace and its stop. Any thread may call it.
@@ -25,8 +27,10 @@ class Run {
   /// How many keys to take at a time: `most`, or fewer under a low rate.
   [[nodiscard]] std::size_t batch_keys(std::size_t most) const noexcept;
 
+  /// Gives `keys` to `erase` at most `most` at a time, at the rate, and counts what it returns.
+  void delete_paced(Words keys, std::size_t most, const std::function<std::uint64_t(Words)>& erase);
+
   void copied(std::uint64_t keys, std::uint64_t bytes);
-  void deleted(std::uint64_t keys);
   void failed(KeyProblem problem);
   void stray(KeyProblem problem);
   void note(std::string sentence);

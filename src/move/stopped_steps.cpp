@@ -173,12 +173,8 @@ void StoppedSteps::list(Fleet& fleet, const std::string& source, KeySpool& leavi
 }
 
 void StoppedSteps::erase(Fleet& fleet, const std::string& server, int database, Words keys) {
-  while (!keys.empty()) {
-    const Words batch = keys.first(std::min(keys.size(), run_.batch_keys(most_batch_keys)));
-    run_.pace(batch.size());
-    run_.deleted(fleet.erase(server, database, batch));
-    keys = keys.subspan(batch.size());
-  }
+  run_.delete_paced(keys, most_batch_keys,
+                    [&](Words batch) { return fleet.erase(server, database, batch); });
 }
 
 }  // namespace keywheel::detail

@@ -1,6 +1,7 @@
 #include "move/online_steps.hpp"
 
 #include "client/transfer.hpp"
+#include "move/batch_size.hpp"
 #include "move/redis_server.hpp"
 
 namespace keywheel::detail {
@@ -34,8 +35,7 @@ class TargetWatch {
   std::map<std::string, ServerInfo> before_;
 };
 
-/// Copies one source's keys in batches of about a megabyte, going by the sizes so far. The source
-/// holds a batch's payloads until they are read.
+/// Copies one source's keys, in batches.
 class Copier {
  public:
   Copier(Run& run, Links& links, const Topology& topology, const std::string& source)
@@ -45,7 +45,7 @@ class Copier {
     if (database != database_) flush();
     database_ = database;
     keys_.emplace_back(key);
-    if (keys_.size() >= run_.batch_keys(batch_keys_)) flush();
+    if (keys_.size() >= run_.batch_keys(batch_size_.keys())) flush();
   }
 
   void flush() {
@@ -58,9 +58,7 @@ class Copier {
     run_.copied(result.keys, result.bytes);
     for (auto& [key, cause] : result.failures)
       run_.failed({source_, database_, std::move(key), std::move(cause)});
-    constexpr std::size_t batch_bytes = std::size_t{1} << 20;
-    batch_keys_ = std::clamp<std::size_t>(batch_bytes * keys.size() / (result.bytes + 1), 1,
-                                          std::min(2 * batch_keys_, most_batch_keys));
+    batch_size_.learn(keys.size(), result.bytes);
     keys_.clear();
   }
 
@@ -71,7 +69,7 @@ class Copier {
   const std::string& source_;
   int database_ = 0;
   std::vector<std::string> keys_;
-  std::size_t batch_keys_ = 4;
+  BatchSize batch_size_;
 };
 
 /// Returns how many of the keys there were.

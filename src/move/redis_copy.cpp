@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "hash/xxh3.hpp"
+#include "move/batch_size.hpp"
 #include "move/key_digest.hpp"
 #include "move/redis_payload.hpp"
 #include "move/redis_server.hpp"
@@ -16,11 +17,6 @@ struct Dump {
   /// Unix milliseconds; negative for none.
   std::int64_t expiry;
 };
-
-std::int64_t time_on(Links& links, const std::string& server) {
-  const RedisReply time = retrying(links, [&] { return links.to(server).call({"TIME"}); });
-  return std::stoll(time.items.at(0).text) * 1000 + std::stoll(time.items.at(1).text) / 1000;
-}
 
 /// Leaves out keys that are gone.
 std::vector<Dump> dump(Link& link, Words keys) {
@@ -54,28 +50,24 @@ std::uint64_t value_hash(Links& links, const std::string& source, int database, 
   return payload_hash(item.payload);
 }
 
-/// Adds the keys to `digest`, and visits them in batches of about a megabyte, going by the sizes so
-/// far.
+/// Adds the keys to `digest`, and visits them in batches.
 void for_each_dump(Run& run, Links& links, const std::string& source, KeySpool& leaving,
                    KeyDigest& digest,
                    const std::function<void(int database, const std::vector<Dump>&)>& visit) {
-  constexpr std::size_t most_keys = 500;
-  constexpr std::size_t batch_bytes = std::size_t{1} << 20;
-  std::size_t batch_keys = 4;
-  leaving.for_each(most_keys, [&](int database, Words keys) {
+  BatchSize size;
+  leaving.for_each(BatchSize::most_keys, [&](int database, Words keys) {
     while (!keys.empty()) {
-      const Words batch = keys.first(std::min(keys.size(), run.batch_keys(batch_keys)));
+      const Words batch = keys.first(std::min(keys.size(), run.batch_keys(size.keys())));
       const std::vector<Dump> dumps =
           retrying(links, [&] { return dump(links.to(source, database), batch); });
-      std::size_t bytes = 1;
+      std::size_t bytes = 0;
       for (const Dump& item : dumps) {
         digest.add(database, item.key, value_hash(links, source, database, item), item.expiry);
         bytes += item.payload.size();
       }
       visit(database, dumps);
       run.looked_at(batch.size());
-      batch_keys = std::clamp<std::size_t>(batch_bytes * batch.size() / bytes, 1,
-                                           std::min(2 * batch_keys, most_keys));
+      size.learn(batch.size(), bytes);
       keys = keys.subspan(batch.size());
     }
   });

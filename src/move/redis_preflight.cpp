@@ -39,9 +39,7 @@ void check_clocks(Links& links, const std::vector<std::string>& servers) {
   std::pair<double, std::string> earliest{HUGE_VAL, ""};
   for (const std::string& server : servers) {
     const double sent = now();
-    const RedisReply time = retrying(links, [&] { return links.to(server).call({"TIME"}); });
-    const double seconds =
-        std::stod(time.items.at(0).text) + std::stod(time.items.at(1).text) / 1e6;
+    const double seconds = static_cast<double>(time_on(links, server)) / 1000;
     latest = std::max(latest, {seconds - now(), server});
     earliest = std::min(earliest, {seconds - sent, server});
   }

@@ -47,6 +47,11 @@ std::map<int, std::uint64_t> ServerInfo::databases() const {
   return databases;
 }
 
+std::int64_t time_on(Links& links, const std::string& server) {
+  const RedisReply time = retrying(links, [&] { return links.to(server).call({"TIME"}); });
+  return std::stoll(time.items.at(0).text) * 1000 + std::stoll(time.items.at(1).text) / 1000;
+}
+
 std::uint64_t count_keys(Links& links, const std::vector<std::string>& servers) {
   std::uint64_t total = 0;
   for (const std::string& server : servers) {

@@ -47,6 +47,9 @@ class ServerInfo {
   std::map<std::string, std::string, std::less<>> fields_;
 };
 
+/// The server's clock, in Unix milliseconds.
+[[nodiscard]] std::int64_t time_on(Links& links, const std::string& server);
+
 [[nodiscard]] std::uint64_t count_keys(Links& links, const std::vector<std::string>& servers);
 
 /// Visits every key that is on the server throughout, in batches; some may come twice. With `set`,

@@ -90,4 +90,7 @@ class Backend {
 
 [[nodiscard]] std::uint64_t key_count(Fleet& fleet, const std::vector<std::string>& servers);
 
+/// Throws ErrorCode::invalid if `after`, the target's memory with its new keys, is over its limit.
+void require_room(const std::string& target, const Memory& after);
+
 }  // namespace keywheel::detail

@@ -80,8 +80,17 @@ class RedisFleet final : public Fleet {
   }
 
   std::vector<std::uint64_t> sizes(const std::string& server, int database, Words keys) override {
-    const std::vector<std::int64_t> bytes = ask_each(server, database, {"MEMORY", "USAGE"}, keys);
-    return {bytes.begin(), bytes.end()};
+    // MEMORY USAGE leaves out the key's share of the table of keys, and its entry in the table of
+    // expiry times. For small keys those add more than half.
+    constexpr std::uint64_t table_bytes = 12;
+    constexpr std::uint64_t expiry_bytes = 24 + table_bytes;
+    const std::vector<std::int64_t> usage = ask_each(server, database, {"MEMORY", "USAGE"}, keys);
+    const std::vector<std::int64_t> times = time_left(server, database, keys);
+    std::vector<std::uint64_t> bytes(usage.begin(), usage.end());
+    for (std::size_t i = 0; i < bytes.size(); ++i) {
+      if (bytes[i] > 0) bytes[i] += table_bytes + (times[i] >= 0 ? expiry_bytes : 0);
+    }
+    return bytes;
   }
 
   std::uint64_t erase(const std::string& server, int database, Words keys) override {

@@ -9,8 +9,6 @@
 namespace keywheel::detail {
 namespace {
 
-using Infos = std::map<std::string, ServerInfo>;
-
 [[noreturn]] void refuse(const std::string& server, const std::string& cause) {
   throw Error(ErrorCode::invalid, server + ": " + cause);
 }
@@ -50,27 +48,6 @@ void check_clocks(Links& links, const std::vector<std::string>& servers) {
   }
 }
 
-void check_room(const Change& change, const Infos& infos) {
-  std::map<std::string, double> incoming;
-  for (const auto& [source, targets] : change.flows()) {
-    const ServerInfo& info = infos.at(source);
-    const double data = static_cast<double>(info.number("used_memory")) -
-                        static_cast<double>(info.number("used_memory_startup"));
-    for (const auto& [target, part] : targets) incoming[target] += part * std::max(data, 0.0);
-  }
-  for (const auto& [target, bytes] : incoming) {
-    const ServerInfo& info = infos.at(target);
-    const auto limit = static_cast<double>(info.number("maxmemory"));
-    const double needed = static_cast<double>(info.number("used_memory")) + bytes;
-    if (limit == 0 || needed <= limit) continue;
-    refuse(target, fmt::format("it would need about {:.1f} MB, over its maxmemory of {:.1f} MB, "
-                               "and would {}; raise maxmemory",
-                               needed / 1e6, limit / 1e6,
-                               info.text("maxmemory_policy") == "noeviction" ? "refuse keys"
-                                                                             : "evict keys"));
-  }
-}
-
 constexpr std::string_view dump_probe = R"(#!lua flags=allow-oom
 redis.call('SET', ARGV[1], 'probe')
 local payload = redis.call('DUMP', ARGV[1])
@@ -86,10 +63,9 @@ constexpr std::string_view probe_key = "__keywheel__:probe";
 }  // namespace
 
 void check_servers(Links& links, const Change& change, bool guarded) {
-  Infos infos;
   std::map<std::string, std::string> by_run;
   for (const std::string& server : change.servers()) {
-    const ServerInfo& info = infos.emplace(server, ServerInfo::of(links, server)).first->second;
+    const ServerInfo info = ServerInfo::of(links, server);
     check_kind(server, info, guarded);
     const auto [other, is_new] = by_run.emplace(info.text("run_id"), server);
     if (!is_new)
@@ -98,7 +74,6 @@ void check_servers(Links& links, const Change& change, bool guarded) {
                  "; one server under two names would lose its keys, so use one address for it");
   }
   check_clocks(links, change.servers());
-  check_room(change, infos);
 }
 
 void check_payloads(Links& links, const Change& change) {

@@ -8,8 +8,8 @@
 namespace keywheel::detail {
 
 /// Only reads. Refuses one server under two names, a replica, a Redis Cluster node, a release
-/// before 7.0, clocks that disagree, and a target without room for what it will get. With
-/// `guarded`, also a policy that could evict an epoch or a mark.
+/// before 7.0, and clocks that disagree. With `guarded`, also a policy that could evict an epoch or
+/// a mark.
 void check_servers(Links& links, const Change& change, bool guarded);
 
 /// Tries a restore on each target of what its sources dump. This writes and deletes a reserved key.

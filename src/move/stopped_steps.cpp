@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <atomic>
 
-#include <fmt/core.h>
-
 #include <keywheel/error.hpp>
 
 #include "move/dormant_keys.hpp"
@@ -63,13 +61,7 @@ void StoppedSteps::check_room() {
       }
     });
   });
-  for (const auto& [target, memory] : tight) {
-    if (memory.used <= memory.limit) continue;
-    throw Error(ErrorCode::invalid,
-                fmt::format("{}: it would need {} bytes, over its limit of {}, and would evict or "
-                            "refuse keys; give it more memory",
-                            target, memory.used, memory.limit));
-  }
+  for (const auto& [target, memory] : tight) require_room(target, memory);
 }
 
 void StoppedSteps::clear_targets(bool remove) {

@@ -121,7 +121,7 @@ def test_strays(grow):
 def test_reading_live_keys(grow, keywheel, tmp_path):
     big = grow.moving[7]
     put(grow.source[big], {big: b"x" * 50_000})
-    survey = keywheel.json("migrate", *grow.rings, "--dry-run")
+    survey = grow.survey()
     assert survey["keys"] == len(grow.moving)
     assert {(flow["from"], flow["to"]): flow["keys"] for flow in survey["flows"]} == {
         (name, "n2"): sum(grow.source[key] is grow.named[name] for key in grow.moving)
@@ -145,9 +145,7 @@ def test_one_server_under_two_names(fleet, move):
             backend = type(server).__name__.lower()
             ring.write_text(json.dumps({**json.loads(ring.read_text()), "backend": backend}))
         assert "same server" in alias.error()
-        assert (
-            "same server" in alias.keywheel.json("migrate", *alias.rings, "--dry-run")["notes"][0]
-        )
+        assert "same server" in alias.survey()["notes"][0]
 
 
 def test_rings_of_different_backends(keywheel, write_ring, redis_fleet, memcached_fleet):

@@ -45,7 +45,7 @@ def test_memcached_flags_expiry_binary_keys_and_large_values(memcached_fleet, mo
     old.store({"soon": b"1"}, ttl=1000)
     old.store({"late": b"1"}, ttl=int(time.time()) + 90 * DAY)
     change = move([old], [new])
-    assert change.keywheel.json("migrate", *change.rings, "--dry-run")["keys"] == len(values) + 2
+    assert change.survey()["keys"] == len(values) + 2
     assert change.run()["copied"] == len(values) + 2
     assert all(new.item(key) == (value, 2**32 - 1, -1) for key, value in values.items())
     for key in ("soon", "late"):

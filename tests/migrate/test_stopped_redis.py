@@ -1,5 +1,7 @@
 """`migrate --writers-stopped`, in what is peculiar to Redis."""
 
+import re
+
 import pytest
 from certificates import make_certificates
 from etcd import eventually
@@ -162,5 +164,30 @@ def test_room_is_judged_by_the_keys_that_move(redis_fleet, move):
             for key, line in zip(KEYS, owners, strict=False)
         },
     )
+    assert "would evict" in change.survey()["notes"][0]
     assert "would evict" in change.error()
     assert not new.keys()
+
+
+def test_a_dry_run_does_not_count_the_room_of_copies_twice(redis_fleet, move):
+    [old], [new] = redis_fleet(1), redis_fleet(1, "--maxmemory", "16mb")
+    put(old, dict.fromkeys(KEYS[:100], b"x" * 100_000))
+    change = move([old], [new])
+    assert change.survey()["notes"] == []
+    change.run()
+    (note,) = change.survey()["notes"]
+    assert "does not own yet (100)" in note
+
+
+def test_the_room_for_small_keys_includes_their_tables(redis_fleet, move):
+    old, new = redis_fleet(2)
+
+    def used():
+        return int(re.search(rb"used_memory:(\d+)", new("INFO", "memory"))[1])
+
+    put(old, {b"key:%d" % i: b"value" for i in range(50_000)}, seconds=1000)
+    change = move([old], [new])
+    before = used()
+    (flow,) = change.survey()["flows"]
+    change.run()
+    assert flow["bytes"] == pytest.approx(used() - before, rel=0.25)

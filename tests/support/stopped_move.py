@@ -53,6 +53,9 @@ class Move:
     def run(self, *flags, **options):
         return self.keywheel.json(*self.words, *flags, **options)
 
+    def survey(self):
+        return self.keywheel.json("migrate", *self.rings, "--dry-run")
+
     def error(self, *flags):
         return self.keywheel.error(*self.words, *flags)
 

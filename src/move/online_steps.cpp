@@ -1,6 +1,7 @@
 #include "move/online_steps.hpp"
 
 #include "client/transfer.hpp"
+#include "move/batch_size.hpp"
 #include "move/redis_server.hpp"
 
 namespace keywheel::detail {
@@ -34,8 +35,7 @@ class TargetWatch {
   std::map<std::string, ServerInfo> before_;
 };
 
-/// Copies one source's keys in batches of about a megabyte, going by the sizes so far. The source
-/// holds a batch's payloads until they are read.
+/// Copies one source's keys, in batches.
 class Copier {
  public:
   Copier(Run& run, Links& links, const Topology& topology, const std::string& source)
@@ -45,7 +45,7 @@ class Copier {
     if (database != database_) flush();
     database_ = database;
     keys_.emplace_back(key);
-    if (keys_.size() >= run_.batch_keys(batch_keys_)) flush();
+    if (keys_.size() >= run_.batch_keys(batch_size_.keys())) flush();
   }
 
   void flush() {
@@ -58,9 +58,7 @@ class Copier {
     run_.copied(result.keys, result.bytes);
     for (auto& [key, cause] : result.failures)
       run_.failed({source_, database_, std::move(key), std::move(cause)});
-    constexpr std::size_t batch_bytes = std::size_t{1} << 20;
-    batch_keys_ = std::clamp<std::size_t>(batch_bytes * keys.size() / (result.bytes + 1), 1,
-                                          std::min(2 * batch_keys_, most_batch_keys));
+    batch_size_.learn(keys.size(), result.bytes);
     keys_.clear();
   }
 
@@ -71,29 +69,11 @@ class Copier {
   const std::string& source_;
   int database_ = 0;
   std::vector<std::string> keys_;
-  std::size_t batch_keys_ = 4;
+  BatchSize batch_size_;
 };
 
-void delete_all(Run& run, Links& links, const Topology& topology, const std::string& server,
-                int database, Words keys) {
-  while (!keys.empty()) {
-    const Words batch = keys.first(std::min(keys.size(), run.batch_keys(most_batch_keys)));
-    run.pace(batch.size());
-    run.deleted(retrying(
-        links, [&] { return delete_fenced(topology.epoch, links.to(server, database), batch); }));
-    keys = keys.subspan(batch.size());
-  }
-}
-
-}  // namespace
-
-void raise_all(Links& links, const Topology& topology) {
-  for (const std::string& server : topology.change.servers()) {
-    retrying(links, [&] { topology.epoch.raise(links.to(server)); });
-  }
-}
-
-std::uint64_t delete_fenced(const Epoch& epoch, Link& link, Words keys) {
+/// Returns how many of the keys there were.
+std::uint64_t unlink_fenced(const Epoch& epoch, Link& link, Words keys) {
   // unpack() takes only some thousands of values.
   static const std::string script = fenced_script(R"(
 local count = 0
@@ -107,6 +87,21 @@ return count)",
   for (const std::string_view key : keys) append_word(command, key);
   link.send(command);
   return link.checked(epoch.unfenced(link, link.receive())).integer;
+}
+
+}  // namespace
+
+void raise_all(Links& links, const Topology& topology) {
+  for (const std::string& server : topology.change.servers()) {
+    retrying(links, [&] { topology.epoch.raise(links.to(server)); });
+  }
+}
+
+void delete_fenced(Run& run, Links& links, const Epoch& epoch, const std::string& server,
+                   int database, Words keys) {
+  run.delete_paced(keys, most_batch_keys, [&](Words batch) {
+    return retrying(links, [&] { return unlink_fenced(epoch, links.to(server, database), batch); });
+  });
 }
 
 LeavingKeys copy_forward(Run& run, const Topology& topology) {
@@ -176,7 +171,7 @@ void clean(Run& run, const Topology& topology, LeavingKeys& known) {
                    [&](std::string_view key) {
                      return topology.change.role(source, key) == Change::Role::leaves;
                    });
-      delete_all(run, links, topology, source, database, leaving);
+      delete_fenced(run, links, topology.epoch, source, database, leaving);
       run.looked_at(keys.size());
     };
     if (known.contains(source)) {
@@ -193,7 +188,7 @@ void delete_marks(Links& links, const Epoch& epoch, const std::vector<std::strin
   for (const std::string& server : servers) {
     for (const auto& entry : ServerInfo::of(links, server).databases()) {
       retrying(links, [&] {
-        return delete_fenced(epoch, links.to(server, entry.first),
+        return unlink_fenced(epoch, links.to(server, entry.first),
                              std::array{move_marks, revert_marks});
       });
     }

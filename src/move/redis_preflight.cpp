@@ -6,14 +6,8 @@
 
 #include <fmt/core.h>
 
-#include "core/text.hpp"
-
-#include "move/dormant_keys.hpp"
-
 namespace keywheel::detail {
 namespace {
-
-using Infos = std::map<std::string, ServerInfo>;
 
 [[noreturn]] void refuse(const std::string& server, const std::string& cause) {
   throw Error(ErrorCode::invalid, server + ": " + cause);
@@ -43,9 +37,7 @@ void check_clocks(Links& links, const std::vector<std::string>& servers) {
   std::pair<double, std::string> earliest{HUGE_VAL, ""};
   for (const std::string& server : servers) {
     const double sent = now();
-    const RedisReply time = retrying(links, [&] { return links.to(server).call({"TIME"}); });
-    const double seconds =
-        std::stod(time.items.at(0).text) + std::stod(time.items.at(1).text) / 1e6;
+    const double seconds = static_cast<double>(time_on(links, server)) / 1000;
     latest = std::max(latest, {seconds - now(), server});
     earliest = std::min(earliest, {seconds - sent, server});
   }
@@ -53,27 +45,6 @@ void check_clocks(Links& links, const std::vector<std::string>& servers) {
     refuse(latest.second, fmt::format("its clock is {:.1f} s ahead of {}'s, which would change "
                                       "when keys expire; set them right",
                                       latest.first - earliest.first, earliest.second));
-  }
-}
-
-void check_room(const Change& change, const Infos& infos) {
-  std::map<std::string, double> incoming;
-  for (const auto& [source, targets] : change.flows()) {
-    const ServerInfo& info = infos.at(source);
-    const double data = static_cast<double>(info.number("used_memory")) -
-                        static_cast<double>(info.number("used_memory_startup"));
-    for (const auto& [target, part] : targets) incoming[target] += part * std::max(data, 0.0);
-  }
-  for (const auto& [target, bytes] : incoming) {
-    const ServerInfo& info = infos.at(target);
-    const auto limit = static_cast<double>(info.number("maxmemory"));
-    const double needed = static_cast<double>(info.number("used_memory")) + bytes;
-    if (limit == 0 || needed <= limit) continue;
-    refuse(target, fmt::format("it would need about {:.1f} MB, over its maxmemory of {:.1f} MB, "
-                               "and would {}; raise maxmemory",
-                               needed / 1e6, limit / 1e6,
-                               info.text("maxmemory_policy") == "noeviction" ? "refuse keys"
-                                                                             : "evict keys"));
   }
 }
 
@@ -92,10 +63,9 @@ constexpr std::string_view probe_key = "__keywheel__:probe";
 }  // namespace
 
 void check_servers(Links& links, const Change& change, bool guarded) {
-  Infos infos;
   std::map<std::string, std::string> by_run;
   for (const std::string& server : change.servers()) {
-    const ServerInfo& info = infos.emplace(server, ServerInfo::of(links, server)).first->second;
+    const ServerInfo info = ServerInfo::of(links, server);
     check_kind(server, info, guarded);
     const auto [other, is_new] = by_run.emplace(info.text("run_id"), server);
     if (!is_new)
@@ -104,7 +74,6 @@ void check_servers(Links& links, const Change& change, bool guarded) {
                  "; one server under two names would lose its keys, so use one address for it");
   }
   check_clocks(links, change.servers());
-  check_room(change, infos);
 }
 
 void check_payloads(Links& links, const Change& change) {
@@ -128,31 +97,6 @@ void check_payloads(Links& links, const Change& change) {
       }
     }
   }
-}
-
-void check_strays(Run& run, const Change& change, const DeleteKeys& delete_keys) {
-  const std::vector<std::string> sources = change.sources();
-  const std::vector<std::string> targets = change.targets();
-  Links counting(run.options().servers);
-  run.begin("check", count_keys(counting, targets));
-  run.for_each(targets, [&](const std::string& server) {
-    const bool is_source = std::find(sources.begin(), sources.end(), server) != sources.end();
-    Links links(run.options().servers);
-    scan_keys(links, server, [&](int database, Words keys) {
-      const auto dormant = dormant_keys(run, change, server, is_source, database, keys);
-      if (!dormant.empty() && !run.options().delete_strays) {
-        refuse(server, fmt::format("it holds the key {} (database {}), which it does not own yet, "
-                                   "and which would come to life when it does. "
-                                   "If clients already use the new ring, that is their data. If it "
-                                   "is left over, --delete-strays deletes all such keys",
-                                   detail::quoted(dormant[0]), database));
-      }
-      if (!dormant.empty())
-        run.deleted(
-            retrying(links, [&] { return delete_keys(links.to(server, database), dormant); }));
-      run.looked_at(keys.size());
-    });
-  });
 }
 
 }  // namespace keywheel::detail

@@ -3,11 +3,7 @@
 #include <algorithm>
 #include <atomic>
 
-#include <fmt/core.h>
-
 #include <keywheel/error.hpp>
-
-#include "core/text.hpp"
 
 #include "move/dormant_keys.hpp"
 
@@ -65,34 +61,17 @@ void StoppedSteps::check_room() {
       }
     });
   });
-  for (const auto& [target, memory] : tight) {
-    if (memory.used <= memory.limit) continue;
-    throw Error(ErrorCode::invalid,
-                fmt::format("{}: it would need {} bytes, over its limit of {}, and would evict or "
-                            "refuse keys; give it more memory",
-                            target, memory.used, memory.limit));
-  }
+  for (const auto& [target, memory] : tight) require_room(target, memory);
 }
 
 void StoppedSteps::clear_targets(bool remove) {
-  const std::vector<std::string> targets = change_.targets();
-  run_.begin("check", key_count(*backend_.connect(), targets));
-  run_.for_each(targets, [&](const std::string& server) {
-    const bool is_source = std::ranges::find(sources_, server) != sources_.end();
-    const std::unique_ptr<Fleet> fleet = backend_.connect();
-    fleet->list(server, [&](int database, Words keys) {
-      const auto dormant = dormant_keys(run_, change_, server, is_source, database, keys);
-      if (!dormant.empty() && !remove) {
-        throw Error(ErrorCode::invalid,
-                    fmt::format("{}: it holds the key {} (database {}), which it does not own yet. "
-                                "If clients already use the new ring, that is their data. If it is "
-                                "left over, --delete-strays deletes all such keys, provided that "
-                                "some key is still to be copied",
-                                server, detail::quoted(dormant[0]), database));
-      }
-      erase(*fleet, server, database, dormant);
-      run_.looked_at(keys.size());
-    });
+  if (!remove) {
+    return refuse_dormant_keys(run_, change_, backend_,
+                               ", provided that some key is still to be copied");
+  }
+  visit_dormant_keys(run_, change_, backend_, [this](Fleet& fleet, const std::string& target) {
+    return
+        [this, &fleet, &target](int database, Words keys) { erase(fleet, target, database, keys); };
   });
 }
 
@@ -186,12 +165,8 @@ void StoppedSteps::list(Fleet& fleet, const std::string& source, KeySpool& leavi
 }
 
 void StoppedSteps::erase(Fleet& fleet, const std::string& server, int database, Words keys) {
-  while (!keys.empty()) {
-    const Words batch = keys.first(std::min(keys.size(), run_.batch_keys(most_batch_keys)));
-    run_.pace(batch.size());
-    run_.deleted(fleet.erase(server, database, batch));
-    keys = keys.subspan(batch.size());
-  }
+  run_.delete_paced(keys, most_batch_keys,
+                    [&](Words batch) { return fleet.erase(server, database, batch); });
 }
 
 }  // namespace keywheel::detail

@@ -1,6 +1,6 @@
 """`migrate --writers-stopped`, in what is peculiar to Redis."""
 
-import json
+import re
 
 import pytest
 from certificates import make_certificates
@@ -22,7 +22,7 @@ def test_redis_types_databases_and_expiry(redis_fleet, move):
     for write, read in [
         (("SET", b"\0\xff \r\n", b"\0\r\n"), ("GET",)),
         (("SET", b"", "empty"), ("GET",)),
-        (("SET", "soon", 1, "EX", 100), ("PEXPIRETIME",)),
+        (("SET", "soon", 1, "EX", 1000), ("PEXPIRETIME",)),
         (("SET", "late", 1, "EX", 90 * DAY), ("PEXPIRETIME",)),
         (("SET", "never", b"x" * 3_000_000), ("PEXPIRETIME",)),
         (("RPUSH", "list", *members), ("LRANGE", 0, -1)),
@@ -57,7 +57,7 @@ def test_redis_types_databases_and_expiry(redis_fleet, move):
         ("DEL", "timed"),
         ("EXPIRE", "timed", 5000),
         ("SET", "timed", "other", "KEEPTTL"),
-        ("SET", "added", 1, "EX", 50),
+        ("SET", "added", 1, "EX", 500),
         ("HSET", "hash", "a", "y" * 70, "b", "x" * 70),
     ],
     ids=lambda write: "-".join(write[:2]),
@@ -101,16 +101,17 @@ def test_verify_finds_a_copy_that_went_missing(redis_fleet, move):
     old, new = redis_fleet(2)
     put(old, {key: key for key in KEYS[:100]})
     change = move([old], [new])
-    with change.slowly("--json") as process:
-        key = min(eventually(new.keys))
+
+    def evict(key):
         # Like an eviction, this removes the key with no write that is counted.
         new("RESTORE", key, 1, new("DUMP", key), "REPLACE", "ABSTTL")
-        summary = json.load(process.stdout)
-        assert process.wait(30) == 1
-    assert (summary["complete"], summary["failed"]) == (False, 1)
-    assert summary["failed_examples"][0]["key"] == key.decode()
-    assert "not complete" in change.error("--finish")
-    assert change.run()["copied"] == 1
+
+    with change.meddling(new, evict) as evicted:
+        summary = change.run(status=1)
+        assert (summary["complete"], summary["failed"]) == (False, 1)
+        assert summary["failed_examples"][0]["key"] == evicted[0].decode()
+        assert "not complete" in change.error("--finish")
+        assert change.run()["copied"] == 1
 
 
 def test_a_full_redis_source_can_be_emptied(redis_fleet, move):
@@ -163,5 +164,30 @@ def test_room_is_judged_by_the_keys_that_move(redis_fleet, move):
             for key, line in zip(KEYS, owners, strict=False)
         },
     )
+    assert "would evict" in change.survey()["notes"][0]
     assert "would evict" in change.error()
     assert not new.keys()
+
+
+def test_a_dry_run_does_not_count_the_room_of_copies_twice(redis_fleet, move):
+    [old], [new] = redis_fleet(1), redis_fleet(1, "--maxmemory", "16mb")
+    put(old, dict.fromkeys(KEYS[:100], b"x" * 100_000))
+    change = move([old], [new])
+    assert change.survey()["notes"] == []
+    change.run()
+    (note,) = change.survey()["notes"]
+    assert "does not own yet (100)" in note
+
+
+def test_the_room_for_small_keys_includes_their_tables(redis_fleet, move):
+    old, new = redis_fleet(2)
+
+    def used():
+        return int(re.search(rb"used_memory:(\d+)", new("INFO", "memory"))[1])
+
+    put(old, {b"key:%d" % i: b"value" for i in range(50_000)}, seconds=1000)
+    change = move([old], [new])
+    before = used()
+    (flow,) = change.survey()["flows"]
+    change.run()
+    assert flow["bytes"] == pytest.approx(used() - before, rel=0.25)

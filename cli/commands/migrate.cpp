@@ -15,8 +15,14 @@ namespace {
 void check_usage(const Arguments& args) {
   args.require_with("--finish", "--writers-stopped");
   args.require_with("--restart", "--writers-stopped");
+  args.require_with("--abandon", "--writers-stopped");
   args.forbid_together("--restart", "--finish");
-  args.forbid_together("--revert", "--writers-stopped");
+  for (const char* other : {"--finish", "--restart", "--dry-run"}) {
+    args.forbid_together("--abandon", other);
+  }
+  if (args.has("--revert") && args.has("--writers-stopped")) {
+    throw UsageError("--revert is for an online migration; with --writers-stopped, use --abandon");
+  }
   args.forbid_together("--revert", "--dry-run");
   args.forbid_together("--finish", "--dry-run");
   if (!args.has("NEW") && !args.has("--revert")) {
@@ -31,8 +37,10 @@ MigrationSummary migrate(const Arguments& args, const MigrationOptions& options)
   }
   const Cluster next = read_ring(args.value("NEW"));
   if (args.has("--writers-stopped")) {
-    return (args.has("--finish") ? finish_stopped : copy_stopped)(read_ring(current), next,
-                                                                  options);
+    const auto step = args.has("--abandon")  ? abandon_stopped
+                      : args.has("--finish") ? finish_stopped
+                                             : copy_stopped;
+    return step(read_ring(current), next, options);
   }
   return migrate_online(*writable_store(current), next, options);
 }
@@ -111,6 +119,8 @@ Command migrate_command() {
                   {"--writers-stopped", "", "Copy and verify for any client, while nothing writes"},
                   {"--finish", "",
                    "After that, and after the clients have switched: delete the old copies"},
+                  {"--abandon", "",
+                   "Instead of --finish, if no client has used NEW: delete the new copies"},
                   {"--restart", "",
                    "Drop an earlier attempt's copies; only if no client has used NEW"},
                   {"--delete-strays", "",

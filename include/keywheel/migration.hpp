@@ -99,6 +99,9 @@ bool fail_over(RingStore& store, const ServerOptions& options, const std::string
 /// Removes the old copies, once the clients have switched.
 [[nodiscard]] MigrationSummary finish_stopped(const Cluster& before, const Cluster& after,
                                               const MigrationOptions& options);
+/// Removes the copies instead. Only for a move whose new ring no client has used.
+[[nodiscard]] MigrationSummary abandon_stopped(const Cluster& before, const Cluster& after,
+                                               const MigrationOptions& options);
 
 // These only read.
 
@@ -120,7 +123,8 @@ struct MoveSurvey {
 
   /// Those that would move.
   std::uint64_t keys = 0;
-  /// Both are largest first. Bytes are what the source says that the keys take in memory.
+  /// Both are largest first. Bytes are the keys' memory on the source, with an estimate of
+  /// overhead.
   std::vector<Flow> flows{};
   std::vector<BigKey> biggest{};
   /// Strays, and in `notes` whatever preflight would refuse that can be seen without writing.

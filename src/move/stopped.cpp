@@ -44,10 +44,11 @@ class StoppedMove {
     for (const auto& [server, marker] : markers_) {
       if (marker.move != id_ && (!restart || marker.stage == Stage::finishing))
         refuse_other_move(server);
-      if (marker.stage == Stage::finishing && restart)
-        refuse(server, "--finish has begun to delete the originals, so it is too late to restart");
+      if (marker.stage == Stage::finishing && restart) refuse_as_too_late(server);
     }
     if (!restart && (count(Stage::copied) == servers_.size() || count(Stage::finishing) > 0)) {
+      // Or writers that went back to the old ring would be told to switch to stale copies.
+      if (count(Stage::finishing) == 0) check_old_copies();
       run_.note(
           "The keys were copied before, so nothing was copied now. Run --finish once every "
           "client uses the new ring.");
@@ -76,11 +77,49 @@ class StoppedMove {
     } else {
       run_.note("No old copies are left.");
     }
-    const std::unique_ptr<Fleet> fleet = backend_->connect();
-    for (const auto& entry : markers_) fleet->erase(entry.first, 0, std::array{marker_key});
+    erase_markers();
+  }
+
+  void abandon() {
+    // Without a marker, what the targets hold may be a finished move's only copy.
+    if (markers_.empty()) return run_.note("No move is under way, so nothing was deleted.");
+    for (const auto& [server, marker] : markers_) {
+      if (marker.move != id_) refuse_other_move(server);
+      if (marker.stage == Stage::finishing) refuse_as_too_late(server);
+    }
+    check_new_servers_unused();
+    drop_copies();
+    erase_markers();
   }
 
  private:
+  void erase_markers() {
+    const std::unique_ptr<Fleet> fleet = backend_->connect();
+    for (const std::string& server : servers_) fleet->erase(server, 0, std::array{marker_key});
+  }
+
+  /// Only the new ring's clients write to a server that the old ring does not have.
+  void check_new_servers_unused() const {
+    const std::vector<std::string> old_servers = servers_of(change_.from());
+    const std::unique_ptr<Fleet> fleet = backend_->connect();
+    for (const auto& [server, marker] : markers_) {
+      if (marker.stage != Stage::copied || std::ranges::count(old_servers, server) > 0) continue;
+      if (others_writes(*fleet, server) == marker.count) continue;
+      refuse(server,
+             "it was written to or restarted since the copy, so clients may have used the new "
+             "ring. Nothing was deleted. To go back with their writes, run --finish and then "
+             "migrate from the new ring to the old");
+    }
+  }
+
+  void drop_copies() {
+    // No later run may trust the copies once some are gone, and no server has this boot.
+    const Marker spoiled{id_, Stage::copying, {.boot = "none"}};
+    const std::unique_ptr<Fleet> fleet = backend_->connect();
+    for (const std::string& server : servers_) fleet->write_marker(server, spoiled.text());
+    steps_.clear_targets(/*remove=*/true);
+  }
+
   void read_markers() {
     const std::unique_ptr<Fleet> fleet = backend_->connect();
     for (const std::string& server : servers_) {
@@ -109,8 +148,13 @@ class StoppedMove {
 
   [[noreturn]] static void refuse_other_move(const std::string& server) {
     refuse(server,
-           "it is part of an unfinished move between other rings. Run --finish with those rings. "
-           "If no client has used that move's copies, a copy with --restart abandons it");
+           "it is part of an unfinished move between other rings. Run --finish with those rings, "
+           "or --abandon if no client has used that move's copies");
+  }
+
+  [[noreturn]] static void refuse_as_too_late(const std::string& server) {
+    refuse(server,
+           "--finish has begun to delete the originals, so it is too late to drop the copies");
   }
 
   /// The server's count, less what this run has added to it.
@@ -121,25 +165,19 @@ class StoppedMove {
   }
 
   void begin() {
-    const bool drop_copies =
+    const bool is_afresh =
         run_.options().restart && count(Stage::copying) + count(Stage::copied) > 0;
-    if (!drop_copies && count(Stage::copied) > 0) {
+    if (!is_afresh && count(Stage::copied) > 0) {
       refuse(unmarked_server(), "it has lost its record of the copy, and perhaps keys with it. " +
                                     std::string(restart_advice));
     }
-    if (drop_copies) {
-      // No later run may trust the copies once some are gone, and no server has this boot.
-      const Marker spoiled{id_, Stage::copying, {.boot = "none"}};
-      const std::unique_ptr<Fleet> fleet = backend_->connect();
-      for (const std::string& server : servers_) fleet->write_marker(server, spoiled.text());
-      // They go first, or preflight would count their room twice.
-      steps_.clear_targets(/*remove=*/true);
-    }
+    // They go first, or preflight would count their room twice.
+    if (is_afresh) drop_copies();
     backend_->connect()->preflight(change_);
     // The lists that the copy goes by are made later, once writes are being counted.
     StoppedSteps look_ahead(run_, change_, *backend_, /*report_strays=*/false);
     // With nothing left to copy, what the targets hold is a finished move's only copy.
-    if (!drop_copies)
+    if (!is_afresh)
       steps_.clear_targets(run_.options().delete_strays && look_ahead.any_old_copies());
     look_ahead.check_room();
     const std::unique_ptr<Fleet> fleet = backend_->connect();
@@ -224,13 +262,17 @@ class StoppedMove {
     run_.note("Switch every client to the new ring, start the writers, and then run --finish.");
   }
 
-  void delete_old_copies() {
+  void check_old_copies() {
     // A source that may have begun deleting can no longer be compared with its witness.
     StoppedSteps::Witnesses witnesses;
     for (const auto& [server, marker] : markers_) {
       if (marker.stage == Stage::copied) witnesses[server] = marker.witness;
     }
     steps_.check_old_copies(witnesses);
+  }
+
+  void delete_old_copies() {
+    check_old_copies();
     const std::unique_ptr<Fleet> fleet = backend_->connect();
     for (auto& [server, marker] : markers_) {
       marker.stage = Stage::finishing;
@@ -264,6 +306,12 @@ MigrationSummary finish_stopped(const Cluster& before, const Cluster& after,
                                 const MigrationOptions& options) {
   return detail::Run::of(
       options, [&](detail::Run& run) { detail::StoppedMove(run, before, after).finish(); });
+}
+
+MigrationSummary abandon_stopped(const Cluster& before, const Cluster& after,
+                                 const MigrationOptions& options) {
+  return detail::Run::of(
+      options, [&](detail::Run& run) { detail::StoppedMove(run, before, after).abandon(); });
 }
 
 }  // namespace keywheel

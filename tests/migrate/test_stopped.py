@@ -48,6 +48,39 @@ def test_copying_again_after_the_switch_changes_nothing(grow):
     assert [get(grow.new[2], key) for key in (changed, deleted)] == [b"newer", None]
 
 
+def test_copying_again_after_writes_to_the_old_ring_fails(grow):
+    grow.run()
+    key = grow.moving[0]
+    put(grow.source[key], {key: b"newer"})
+    assert "--restart" in grow.error()
+    grow.run("--restart")
+    assert get(grow.new[2], key) == b"newer"
+
+
+def test_abandoning_leaves_the_old_ring_as_it_was(grow):
+    grow.run()
+    key = grow.moving[0]
+    put(grow.source[key], {key: key})
+    assert grow.run("--abandon")["deleted"] == len(grow.moving)
+    assert grow.originals_intact()
+    assert not grow.new[2].keys()
+    assert not any(get(server, MARKER) for server in grow.all)
+    assert grow.run()["copied"] == len(grow.moving)
+
+
+def test_after_the_switch_the_way_back_is_to_finish_and_move_again(grow, keywheel):
+    grow.run()
+    key = grow.moving[0]
+    put(grow.new[2], {key: b"newer"})
+    assert "may have used the new ring" in grow.error("--abandon")
+    grow.run("--finish")
+    assert grow.run("--abandon")["deleted"] == 0
+    for flags in ((), ("--finish",)):
+        keywheel("migrate", *reversed(grow.rings), "--writers-stopped", *flags)
+    assert get(grow.source[key], key) == b"newer"
+    assert sum(len(server.keys()) for server in grow.old) == len(KEYS)
+
+
 def test_writes_during_the_copy_fail_it(grow):
     with grow.meddling(grow.new[2], lambda key: delete(grow.source[key], key)) as deleted:
         message = grow.error()
@@ -72,6 +105,7 @@ def test_reads_do_not_fail_it_and_a_stopped_run_carries_on(grow):
     with grow.slowly("--finish"):
         eventually(lambda: sum(len(server.keys()) for server in grow.old) < len(KEYS))
     assert "too late" in grow.error("--restart")
+    assert "too late" in grow.error("--abandon")
     assert grow.run("--finish")["deleted"] > 0
     assert grow.is_done()
 

@@ -8,6 +8,9 @@ namespace {
 
 constexpr std::size_t most_batch_keys = 1000;
 
+/// An item takes a whole chunk, and by default each size of chunk is a quarter above the last.
+std::uint64_t in_chunks(std::uint64_t bytes) { return bytes + bytes / 8; }
+
 class MemcachedFleet final : public Fleet {
  public:
   MemcachedFleet(const ServerOptions& options, Copier::OnWrites on_writes)
@@ -29,7 +32,8 @@ class MemcachedFleet final : public Fleet {
 
   Memory memory(const std::string& server) override {
     const Stats stats = servers_.to(server).stats();
-    return {stats.number("bytes"), stats.number("limit_maxbytes"), stats.number("evictions")};
+    return {in_chunks(stats.number("bytes")), stats.number("limit_maxbytes"),
+            stats.number("evictions")};
   }
 
   void list(const std::string& server, const Visit& visit) override {
@@ -49,7 +53,9 @@ class MemcachedFleet final : public Fleet {
   }
 
   std::vector<std::uint64_t> sizes(const std::string& server, int, Words keys) override {
-    return servers_.to(server).sizes(keys);
+    std::vector<std::uint64_t> sizes = servers_.to(server).sizes(keys);
+    for (std::uint64_t& size : sizes) size = in_chunks(size);
+    return sizes;
   }
 
   std::uint64_t erase(const std::string& server, int, Words keys) override {

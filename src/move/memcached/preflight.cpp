@@ -15,25 +15,6 @@ namespace {
   throw Error(ErrorCode::invalid, server + ": " + cause);
 }
 
-void check_room(Servers& servers, const Change& change) {
-  std::map<std::string, double> incoming;
-  for (const auto& [source, targets] : change.flows()) {
-    const auto bytes = static_cast<double>(servers.to(source).stats().number("bytes"));
-    for (const auto& [target, part] : targets) incoming[target] += part * bytes;
-  }
-  // An item takes a whole chunk, and by default each size of chunk is a quarter above the last.
-  constexpr double chunk_overhead = 1.125;
-  for (const auto& [target, bytes] : incoming) {
-    const Stats stats = servers.to(target).stats();
-    const double needed = (static_cast<double>(stats.number("bytes")) + bytes) * chunk_overhead;
-    const auto limit = static_cast<double>(stats.number("limit_maxbytes"));
-    if (needed <= limit) continue;
-    refuse(target, fmt::format("it would need about {:.1f} MB, over its limit of {:.1f} MB, and "
-                               "would evict or refuse keys; give it more memory (-m)",
-                               needed / 1e6, limit / 1e6));
-  }
-}
-
 void check_item_sizes(Server& source, const Change& change,
                       const std::map<std::string, std::uint64_t>& limits) {
   source.list([&](Words keys) {
@@ -65,7 +46,6 @@ void check_servers(Servers& servers, const Change& change) {
       refuse(server, "it has no CAS ids (-C), which are how later writes to old copies are seen");
     limits[server] = settings.number("item_size_max");
   }
-  check_room(servers, change);
   const std::vector<std::string> targets = change.targets();
   for (const std::string& source : sources) {
     const auto is_stricter = [&](const auto& target) { return limits[target] < limits[source]; };

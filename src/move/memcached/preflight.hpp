@@ -6,8 +6,8 @@
 // The checks before any key of a memcached fleet is copied. Each throws Error, naming the server.
 namespace keywheel::detail::memcached {
 
-/// Only reads. Refuses a server that cannot list its keys, a source without CAS ids, a target
-/// without room for what it will get, and an item over its target's size limit.
+/// Only reads. Refuses a server that cannot list its keys, a source without CAS ids, and an
+/// item over its target's size limit.
 void check_servers(Servers& servers, const Change& change);
 
 /// Refuses one server under two names. This writes and deletes a reserved key.

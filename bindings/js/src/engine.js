@@ -1,11 +1,13 @@
 // Starts the WebAssembly module, and moves data in and out of its memory.
 
 import { KeywheelError } from "./error.js";
-import { offset, text as embedded } from "./module.js";
+import { alphabet, text as embedded } from "./module.js";
 
 function compile() {
+  const byteOf = new Uint8Array(512);
+  for (let byte = 0; byte < 256; byte++) byteOf[alphabet.charCodeAt(byte)] = byte;
   const binary = new Uint8Array(embedded.length);
-  for (let i = 0; i < embedded.length; i++) binary[i] = embedded.charCodeAt(i) - offset;
+  for (let i = 0; i < embedded.length; i++) binary[i] = byteOf[embedded.charCodeAt(i)];
   return new WebAssembly.Module(binary);
 }
 

@@ -1,5 +1,6 @@
 // The build writes module.js.
 
-/** The WebAssembly module: each character's code is a byte plus `offset`. */
+/** The WebAssembly module, one character for each byte. */
 export const text: string;
-export const offset: number;
+/** The character that stands for each of the 256 bytes. All have codes under 512. */
+export const alphabet: string;

@@ -14,9 +14,11 @@ OBJECTS := $(patsubst %.cpp,$(OUT)/%.o,$(filter-out src/core/version.cpp,$(SOURC
 HEADERS := $(addprefix $(OUT)/include/,fmt hwy nlohmann xxhash.h)
 PRECOMPILED := $(OUT)/O2.pch $(OUT)/Oz.pch
 
+# What the library never uses, left out for size. Exceptions keep the type information they need.
+UNUSED := -fno-rtti -DFMT_USE_LONG_DOUBLE=0 -DFMT_USE_FLOAT128=0 -DFMT_USE_INT128=0
 FLAGS := -std=c++20 -DNDEBUG -ffp-contract=off -fwasm-exceptions -mbulk-memory -msign-ext \
   -mnontrapping-fptoint -DHWY_COMPILE_ONLY_SCALAR -DFMT_STATIC_THOUSANDS_SEPARATOR="','" \
-  -Iinclude -Isrc -isystem $(OUT)/include -MMD -MP
+  $(UNUSED) -Iinclude -Isrc -isystem $(OUT)/include -MMD -MP
 
 $(OUT)/keywheel.wasm: $(OBJECTS)
 	em++ -Os -fwasm-exceptions --no-entry -sSTANDALONE_WASM -sALLOW_MEMORY_GROWTH \

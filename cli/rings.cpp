@@ -1,6 +1,5 @@
 #include "rings.hpp"
 
-#include <charconv>
 #include <random>
 #include <thread>
 #include <tuple>
@@ -14,27 +13,6 @@
 
 namespace keywheel::cli {
 namespace {
-
-struct Reference {
-  std::string location;
-  /// 0 for the newest.
-  std::uint64_t version = 0;
-};
-
-/// A file whose own name ends like a version is just that file.
-Reference parse_reference(const std::string& ring) {
-  const std::size_t at = ring.rfind('@');
-  std::error_code unreadable;
-  if (at == std::string::npos || std::filesystem::exists(ring, unreadable)) {
-    return {ring};
-  }
-  std::uint64_t version = 0;
-  const char* const end = ring.data() + ring.size();
-  if (std::from_chars(&ring[at + 1], end, version).ptr != end || version == 0) {
-    return {ring};
-  }
-  return {ring.substr(0, at), version};
-}
 
 Cluster edited(const std::string& ring, Cluster cluster,
                const std::function<void(Cluster&)>& edit) {
@@ -88,29 +66,20 @@ StoredRing last_good(RingStore& store, const std::optional<Revision>& current) {
 }
 
 std::shared_ptr<RingStore> writable_store(const std::string& ring) {
-  if (parse_reference(ring).version != 0) {
+  if (RingReference::parse(ring).version != 0) {
     throw UsageError("an earlier version cannot be changed; leave out the @VERSION");
   }
   return open_store(ring);
 }
 
 StoredRing read_stored(const std::string& ring) {
-  const auto [location, version] = parse_reference(ring);
-  const auto store = open_store(location);
-  for (const Revision& revision :
-       version == 0 ? std::vector{newest_of(*store)} : store->history(RingStore::history_depth)) {
-    if (version == 0 || revision.version == version) {
-      return {revision.version, cluster_of(*store, revision)};
-    }
-  }
-  throw Error(
-      ErrorCode::not_found,
-      fmt::format("{}: there is no version {}; `keywheel history` lists them", location, version));
+  const RingReference reference = RingReference::parse(ring);
+  const auto store = open_store(reference.location);
+  const Revision revision = reference.revision_in(*store);
+  return {revision.version, cluster_of(*store, revision)};
 }
 
-Cluster read_ring(const std::string& ring) {
-  return parse_reference(ring).version == 0 ? load_cluster(ring) : read_stored(ring).cluster;
-}
+Cluster read_ring(const std::string& ring) { return RingReference::parse(ring).load(); }
 
 bool is_shared(const std::string& ring) {
   return is_remote(ring) || (!ring.empty() && detail::has_history(ring));

@@ -57,6 +57,22 @@ TEST(CApi, FailuresHaveAStatusAndAMessage) {
   EXPECT_EQ(ring, nullptr);
 }
 
+TEST(CApi, LoadsAnEarlierVersion) {
+  const auto folder =
+      std::filesystem::temp_directory_path() / ("keywheel-c-versions-" + std::to_string(getpid()));
+  const std::string path = folder / "ring.json";
+  std::filesystem::create_directories(path + ".history");
+  write_cluster(path + ".history/1.json", two);
+  write_cluster(path, three);
+
+  keywheel_ring* ring = nullptr;
+  EXPECT_EQ(keywheel_ring_load((path + "@3").c_str(), &ring, nullptr), KEYWHEEL_NOT_FOUND);
+  ASSERT_EQ(keywheel_ring_load((path + "@1").c_str(), &ring, nullptr), KEYWHEEL_OK);
+  EXPECT_EQ(keywheel_fingerprint(ring), fingerprint(two));
+  keywheel_ring_free(ring);
+  std::filesystem::remove_all(folder);
+}
+
 TEST(CApi, FollowsAStore) {
   const auto path =
       std::filesystem::temp_directory_path() / ("keywheel-c-" + std::to_string(getpid()));

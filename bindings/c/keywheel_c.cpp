@@ -100,7 +100,7 @@ keywheel_status keywheel_ring_load(const char* location, keywheel_ring** ring,
                                    keywheel_error** error) {
   return guarded(error, [&] {
     require(location, ring);
-    *ring = new keywheel_ring{keywheel::Placement(keywheel::load_cluster(location))};
+    *ring = new keywheel_ring{keywheel::Placement(keywheel::RingReference::parse(location).load())};
   });
 }
 

@@ -50,7 +50,8 @@ const char* keywheel_error_message(const keywheel_error* error);
 void keywheel_error_free(keywheel_error* error);
 void keywheel_string_free(char* string);
 
-/* `location` is a ring file's path, or etcd://host:port/key. */
+/* `location` is a ring file's path or etcd://host:port/key. With @VERSION after either, it names
+ * that version in the store's history. */
 keywheel_status keywheel_ring_load(const char* location, keywheel_ring** ring,
                                    keywheel_error** error);
 /* From the text of a ring file. */

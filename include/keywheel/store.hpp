@@ -117,4 +117,21 @@ struct StoreOptions {
 /// The ring at a location, read once. A file may also be a pipe.
 [[nodiscard]] Cluster load_cluster(const std::string& location);
 
+/// A location, or `LOCATION@VERSION` for one of the versions in its history.
+struct RingReference {
+  /// A file whose own name ends like a version is just that file.
+  [[nodiscard]] static RingReference parse(const std::string& text);
+
+  /// Throws ErrorCode::not_found if `store`, which is at `location`, has no such version.
+  [[nodiscard]] Revision revision_in(RingStore& store) const;
+  /// The ring, read once. With no version, a file may also be a pipe.
+  [[nodiscard]] Cluster load(const StoreOptions& options) const;
+  /// The same, with options from the environment.
+  [[nodiscard]] Cluster load() const;
+
+  std::string location{};
+  /// 0 for the newest.
+  std::uint64_t version = 0;
+};
+
 }  // namespace keywheel

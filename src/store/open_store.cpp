@@ -1,5 +1,8 @@
-
 #include <keywheel/store.hpp>
+
+#include <charconv>
+
+#include <fmt/core.h>
 
 #include "core/text.hpp"
 #include "store/environment.hpp"
@@ -45,6 +48,36 @@ std::shared_ptr<RingStore> open_store(const std::string& location, const StoreOp
 std::shared_ptr<RingStore> open_store(const std::string& location) {
   return open_store(location,
                     is_remote(location) ? StoreOptions::from_environment() : StoreOptions{});
+}
+
+RingReference RingReference::parse(const std::string& text) {
+  const std::size_t at = text.rfind('@');
+  std::error_code unreadable;
+  if (at == std::string::npos || std::filesystem::exists(text, unreadable)) return {text};
+  std::uint64_t version = 0;
+  const char* const end = text.data() + text.size();
+  if (std::from_chars(&text[at + 1], end, version).ptr != end || version == 0) return {text};
+  return {text.substr(0, at), version};
+}
+
+Revision RingReference::revision_in(RingStore& store) const {
+  if (version == 0) return newest_of(store);
+  for (Revision& revision : store.history(RingStore::history_depth)) {
+    if (revision.version == version) return std::move(revision);
+  }
+  throw Error(
+      ErrorCode::not_found,
+      fmt::format("{}: there is no version {}; `keywheel history` lists them", location, version));
+}
+
+Cluster RingReference::load(const StoreOptions& options) const {
+  if (version == 0 && !is_remote(location)) return load_cluster(location);
+  const auto store = open_store(location, options);
+  return cluster_of(*store, revision_in(*store));
+}
+
+Cluster RingReference::load() const {
+  return load(is_remote(location) ? StoreOptions::from_environment() : StoreOptions{});
 }
 
 }  // namespace keywheel

@@ -52,6 +52,19 @@ def test_a_router_follows_etcd(kw, etcd):
         router.refresh()
 
 
+@pytest.mark.parametrize("kind", ["file", "etcd"])
+def test_load_takes_an_earlier_version(kw, keywheel, write_ring, request, kind):
+    store = "store.json" if kind == "file" else request.getfixturevalue("etcd").url("python/past")
+    rings = {}
+    for names in ("abc", "abcd"):
+        path = write_ring("next.json", names)
+        rings[keywheel.json("publish", path, store, "--force")["version"]] = kw.Ring.load(path)
+    assert len(rings) == 2
+    assert {version: kw.Ring.load(f"{store}@{version}") for version in rings} == rings
+    with pytest.raises(kw.NotFoundError, match="no version 999999"):
+        kw.Ring.load(f"{store}@999999")
+
+
 def test_a_process_exits_and_forks_with_routers_open(installed, ring):
     code = """
 import keywheel, os, sys, threading, time, warnings

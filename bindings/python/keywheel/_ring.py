@@ -78,7 +78,10 @@ class Ring(_native.Placement):
 
     @classmethod
     def load(cls, location: Location) -> Self:
-        """The ring in a file or at an etcd:// or etcds:// URL, read once."""
+        """The ring in a file or at an etcd:// or etcds:// URL, read once.
+
+        `LOCATION@VERSION` names a version in the store's history.
+        """
         return cls._of(_native.load(Source(location)))
 
     @classmethod

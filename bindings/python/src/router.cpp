@@ -84,11 +84,8 @@ void bind_follower(nb::module_& module) {
 
 NamedPlacement load(nb::handle settings) {
   const Source source(settings);
-  return NamedPlacement(without_gil([&] {
-    if (!is_remote(source.location)) return Placement(load_cluster(source.location));
-    const auto store = source.open();
-    return Placement(cluster_of(*store, newest_of(*store)));
-  }));
+  return NamedPlacement(without_gil(
+      [&] { return Placement(RingReference::parse(source.location).load(source.options)); }));
 }
 
 }  // namespace

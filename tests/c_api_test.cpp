@@ -57,6 +57,29 @@ TEST(CApi, FailuresHaveAStatusAndAMessage) {
   EXPECT_EQ(ring, nullptr);
 }
 
+TEST(CApi, HashesKeysUnlessTheSchemeHasNoKeyHash) {
+  const auto ring = ring_of(three);
+  std::uint64_t hash = 0;
+  ASSERT_EQ(keywheel_hash(ring.get(), "user:42", 7, &hash, nullptr), KEYWHEEL_OK);
+  EXPECT_EQ(hash, Placement{three}.hash("user:42"));
+  EXPECT_EQ(keywheel_locate_hash(ring.get(), hash), keywheel_locate(ring.get(), "user:42", 7));
+  EXPECT_EQ(keywheel_hash(ring.get(), nullptr, 0, &hash, nullptr), KEYWHEEL_OK);
+  EXPECT_EQ(keywheel_hash(ring.get(), "k", 1, nullptr, nullptr), KEYWHEEL_INVALID);
+
+  const auto unhashed = ring_of({.scheme = "pymemcache", .nodes = three.nodes});
+  EXPECT_EQ(keywheel_hash(unhashed.get(), "k", 1, &hash, nullptr), KEYWHEEL_INVALID);
+}
+
+TEST(CApi, ChecksKeys) {
+  const auto guava = ring_of({.scheme = "guava", .nodes = three.nodes});
+  EXPECT_EQ(keywheel_check_key(ring_of(three).get(), "user", 4, nullptr), KEYWHEEL_OK);
+  EXPECT_EQ(keywheel_check_key(guava.get(), "-42", 3, nullptr), KEYWHEEL_OK);
+  keywheel_error* error = nullptr;
+  ASSERT_EQ(keywheel_check_key(guava.get(), "user", 4, &error), KEYWHEEL_INVALID);
+  EXPECT_THAT(keywheel_error_message(error), HasSubstr("64-bit integers"));
+  keywheel_error_free(error);
+}
+
 TEST(CApi, LoadsAnEarlierVersion) {
   const auto folder =
       std::filesystem::temp_directory_path() / ("keywheel-c-versions-" + std::to_string(getpid()));

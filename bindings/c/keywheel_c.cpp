@@ -131,6 +131,29 @@ const char* keywheel_node_address(const keywheel_ring* ring, keywheel_node node)
   return found == nullptr ? nullptr : found->endpoint().c_str();
 }
 
+keywheel_status keywheel_check_key(const keywheel_ring* ring, const char* key, size_t size,
+                                   keywheel_error** error) {
+  return guarded(error, [&] {
+    require(ring);
+    if (size != 0) require(key);
+    const std::string_view bytes(key, size);
+    ring->placement.check_keys({&bytes, 1});
+  });
+}
+
+keywheel_status keywheel_hash(const keywheel_ring* ring, const char* key, size_t size,
+                              uint64_t* hash, keywheel_error** error) {
+  return guarded(error, [&] {
+    require(ring, hash);
+    if (size != 0) require(key);
+    if (ring->placement.cluster().scheme == "pymemcache") {
+      throw keywheel::Error(ErrorCode::invalid,
+                            "the pymemcache scheme has no key hash; use keywheel_locate");
+    }
+    *hash = ring->placement.hash({key, size});
+  });
+}
+
 keywheel_node keywheel_locate(const keywheel_ring* ring, const char* key, size_t size) {
   return ring->placement.locate({key, size});
 }

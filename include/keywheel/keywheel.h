@@ -65,6 +65,15 @@ size_t keywheel_node_count(const keywheel_ring* ring);
 const char* keywheel_node_name(const keywheel_ring* ring, keywheel_node node);
 const char* keywheel_node_address(const keywheel_ring* ring, keywheel_node node);
 
+/* Fails with KEYWHEEL_INVALID for a key that the scheme's own tool could not take. Only `guava` has
+ * such keys: all that are not 64-bit integers in decimal. Lookups place those by their XXH3. */
+keywheel_status keywheel_check_key(const keywheel_ring* ring, const char* key, size_t size,
+                                   keywheel_error** error);
+/* The scheme's hash of a key, for which keywheel_locate_hash gives the key's owner. Fails with
+ * KEYWHEEL_INVALID under `pymemcache`, which has no such hash. */
+keywheel_status keywheel_hash(const keywheel_ring* ring, const char* key, size_t size,
+                              uint64_t* hash, keywheel_error** error);
+
 /* Lookups cannot fail. The owner is KEYWHEEL_NO_NODE if no node has weight. */
 keywheel_node keywheel_locate(const keywheel_ring* ring, const char* key, size_t size);
 keywheel_node keywheel_locate_hash(const keywheel_ring* ring, uint64_t hash);

@@ -20,14 +20,16 @@ FLAGS := -std=c++20 -DNDEBUG -ffp-contract=off -fwasm-exceptions -mbulk-memory -
   -mnontrapping-fptoint -DHWY_COMPILE_ONLY_SCALAR -DFMT_STATIC_THOUSANDS_SEPARATOR="','" \
   $(UNUSED) -Iinclude -Isrc -isystem $(OUT)/include -MMD -MP
 
-$(OUT)/keywheel.wasm: $(OBJECTS)
-	em++ -Os -fwasm-exceptions --no-entry -sSTANDALONE_WASM -sALLOW_MEMORY_GROWTH \
-	  -sINITIAL_MEMORY=4MB -sTOTAL_STACK=1MB \
-	  -sEXPORTED_FUNCTIONS=_malloc,_free $(OBJECTS) -o $@
-
 # Lookups and table building are compiled for speed, and the rest for size.
 SMALL := src/formats/% src/core/% $(HERE)/fmt.cpp
 level = $(if $(filter-out src/core/placement.cpp,$(filter $(SMALL),$(1))),Oz,O2)
+SMALL_OBJECTS := $(filter $(addprefix $(OUT)/,$(SMALL:.cpp=.o)),$(OBJECTS))
+
+# Like code compresses better side by side, and a second round of wasm-opt finds more to remove.
+$(OUT)/keywheel.wasm: $(SMALL_OBJECTS) $(OBJECTS)
+	em++ -Os -fwasm-exceptions --no-entry -sSTANDALONE_WASM -sALLOW_MEMORY_GROWTH \
+	  -sINITIAL_MEMORY=4MB -sTOTAL_STACK=1MB -sBINARYEN_EXTRA_PASSES=-Os \
+	  -sEXPORTED_FUNCTIONS=_malloc,_free $^ -o $@
 
 $(OBJECTS): $(OUT)/%.o: %.cpp $(PRECOMPILED)
 	@mkdir -p $(@D)

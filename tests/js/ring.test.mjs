@@ -78,6 +78,22 @@ test("reports count the caller's keys", () => {
   assert.equal(after.stats(keys).nodes[2].keys, moved.length);
 });
 
+test("guava refuses keys that are not integers", () => {
+  const [guava, wheel] = [new Ring(["a", "b"], { scheme: "guava" }), new Ring(["a", "b"])];
+  for (const call of [
+    (key) => guava.locate(key),
+    (key) => guava.locateMany(["1", key]),
+    (key) => guava.hash(key),
+    (key) => guava.replicas(key),
+    (key) => guava.stats(["1", key]),
+    (key) => guava.plan(wheel, [key]),
+    (key) => wheel.plan(guava, [key]),
+  ]) {
+    assert.throws(() => call("user"), { code: "invalid", message: /"user".*64-bit integers/ });
+    assert.ok(call("-42"));
+  }
+});
+
 test("refusals have a code, and leave the engine working", () => {
   const ring = new Ring(["a"]);
   for (const [call, code, message] of [
@@ -93,6 +109,9 @@ test("refusals have a code, and leave the engine working", () => {
     [() => ring.locateMany("abc"), "invalid", /keys/],
     [() => ring.locateHash(-1n), "invalid", /hash/],
     [() => ring.replicas("k", -1), "invalid", /count/],
+    [() => new Ring(["a"], { scheme: "pymemcache" }).hash("k"), "invalid", /no key hash/],
+    [() => ring.stats([]), "invalid", /no keys/],
+    [() => ring.plan(ring, []), "invalid", /no keys/],
     [() => ring.plan(["a"]), "invalid", /after/],
   ]) {
     assert.throws(call, KeywheelError);

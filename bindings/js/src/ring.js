@@ -9,6 +9,27 @@ import { ringText } from "./ring_text.js";
 const { ring_locate: locate } = wasm;
 const fingerprintDigits = 16;
 
+/**
+ * Throws if the ring's scheme cannot take the key that was just written.
+ * @param {number} ring
+ * @param {number} size
+ */
+function checkKey(ring, size) {
+  wasm.ring_check_key(ring, input.pointer, size);
+  check();
+}
+
+/**
+ * The keys for a report, or null for the hash space. A report on no keys would pass any check.
+ * @param {Iterable<Key>} [keys]
+ */
+function keysToCount(keys) {
+  if (keys === undefined) return null;
+  const list = listOf(keys);
+  if (list.length === 0) throw new KeywheelError("invalid", "keys: there are no keys to count");
+  return list;
+}
+
 /** Says which node owns a key. It never changes, and needs no freeing. */
 export class Ring {
   #residence = new Residence(wasm.ring_free);
@@ -18,6 +39,9 @@ export class Ring {
   #names;
   /** @type {number} */
   #copies;
+  /** Whether the scheme refuses some keys. The others' lookups skip the check. */
+  #checksKeys = false;
+  #hasKeyHash = true;
 
   /**
    * Checks the ring at once, and builds its table at the first use.
@@ -33,6 +57,8 @@ export class Ring {
     const cluster = this.toJSON();
     this.#names = cluster.nodes.map((node) => node.name);
     this.#copies = cluster.replicas;
+    this.#checksKeys = cluster.scheme === "guava";
+    this.#hasKeyHash = cluster.scheme !== "pymemcache";
   }
 
   /** Sixteen hex digits that cover all that decides placement, the same in every language. */
@@ -53,6 +79,7 @@ export class Ring {
   locate(key) {
     const ring = this.#residence.pointer || this.#build();
     const size = writeKey(key);
+    if (this.#checksKeys) checkKey(ring, size);
     const owner = locate(ring, input.pointer, size);
     return owner < 0 ? null : this.#names[owner];
   }
@@ -66,12 +93,16 @@ export class Ring {
   }
 
   /**
-   * The scheme's hash of a key, for `locateHash`.
+   * The scheme's hash of a key, for `locateHash`. Throws under `pymemcache`, which has none.
    * @param {Key} key
    */
   hash(key) {
+    if (!this.#hasKeyHash) {
+      throw new KeywheelError("invalid", "the pymemcache scheme has no key hash; use locate");
+    }
     const ring = this.#pointer();
     const size = writeKey(key);
+    if (this.#checksKeys) checkKey(ring, size);
     return BigInt.asUintN(64, wasm.ring_hash(ring, input.pointer, size));
   }
 
@@ -96,6 +127,7 @@ export class Ring {
     const wanted = Math.min(whole("count", count), this.#names.length);
     const ring = this.#pointer();
     const size = writeKey(key);
+    if (this.#checksKeys) checkKey(ring, size);
     const out = output.reserve(wanted * 4);
     const found = wasm.ring_replicas(ring, input.pointer, size, out, wanted);
     const names = [];
@@ -110,7 +142,7 @@ export class Ring {
    */
   stats(keys) {
     // An iterator may use other rings, so it runs before this one's address is taken.
-    const list = keys === undefined ? null : listOf(keys);
+    const list = keysToCount(keys);
     const ring = this.#pointer();
     if (list) wasm.ring_count_stats(ring, ...writeBatch(list));
     else wasm.ring_stats(ring);
@@ -125,7 +157,7 @@ export class Ring {
    */
   plan(after, keys) {
     if (!(after instanceof Ring)) throw new KeywheelError("invalid", "after: give a Ring");
-    const list = keys === undefined ? null : listOf(keys);
+    const list = keysToCount(keys);
     const from = this.#pointer();
     const to = after.#pointer(this.#residence);
     if (list) wasm.ring_count_plan(from, to, ...writeBatch(list));

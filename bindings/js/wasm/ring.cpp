@@ -46,6 +46,12 @@ KEYWHEEL_EXPORT std::size_t ring_bytes(const Placement* ring) noexcept {
   return ring->memory_bytes();
 }
 
+KEYWHEEL_EXPORT void ring_check_key(const Placement* ring, const char* key,
+                                    std::size_t size) noexcept {
+  const std::string_view bytes(key, size);
+  guarded([&] { ring->check_keys({&bytes, 1}); });
+}
+
 KEYWHEEL_EXPORT NodeId ring_locate(const Placement* ring, const char* key,
                                    std::size_t size) noexcept {
   return ring->locate({key, size});
@@ -78,8 +84,10 @@ KEYWHEEL_EXPORT void ring_plan(const Placement* before, const Placement* after) 
 KEYWHEEL_EXPORT void ring_count_stats(const Placement* ring, const std::uint32_t* sizes,
                                       const char* bytes, std::size_t count) noexcept {
   guarded([&] {
+    const auto keys = batch(sizes, bytes, count);
+    ring->check_keys(keys);
     StatsCounter counter(*ring);
-    counter.add(batch(sizes, bytes, count));
+    counter.add(keys);
     reply().text = to_json(counter.result());
   });
 }
@@ -88,8 +96,11 @@ KEYWHEEL_EXPORT void ring_count_plan(const Placement* before, const Placement* a
                                      const std::uint32_t* sizes, const char* bytes,
                                      std::size_t count) noexcept {
   guarded([&] {
+    const auto keys = batch(sizes, bytes, count);
+    before->check_keys(keys);
+    after->check_keys(keys);
     PlanCounter counter(*before, *after);
-    counter.add(batch(sizes, bytes, count));
+    counter.add(keys);
     reply().text = to_json(counter.result());
   });
 }

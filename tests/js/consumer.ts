@@ -7,6 +7,7 @@ export const owner: string | null = ring.locate(new Uint8Array(1));
 export const owners: (string | null)[] = ring.locateMany(new Set(["k"]));
 export const copies: string[] = ring.replicas("k");
 export const plan: Plan = ring.plan(new Ring({ a: 1 })) satisfies { moved: number };
+export const rebuilt: Ring[] = [new Ring(ring), new Ring(new Uint8Array())];
 export const code: ErrorCode = new KeywheelError("limit", "").code;
 
 const wheel = new ConsistentHash<{ port: number }>({ distribution: "uniform" }).add({ port: 1 });

@@ -4,6 +4,9 @@ import { execFileSync } from "node:child_process";
 import { writeFileSync } from "node:fs";
 import { env } from "node:process";
 import { test } from "node:test";
+import { URL } from "node:url";
+import { TextEncoder } from "node:util";
+import { runInNewContext } from "node:vm";
 
 import { KeywheelError, Ring } from "keywheel";
 
@@ -21,11 +24,20 @@ test("every way to describe a ring gives the same ring", () => {
   const nodes = ["a", { name: "b", weight: 2 }];
   const ring = new Ring(nodes);
   const weights = { a: 1, b: 2 };
-  for (const source of [weights, new Map(Object.entries(weights)), { nodes }, `${ring}`]) {
+  const file = [`${ring}`, Buffer.from(`${ring}`), new TextEncoder().encode(`${ring}`).buffer];
+  const foreign = runInNewContext("({ a: 1, b: 2 })");
+  const map = new Map(Object.entries(weights));
+  for (const source of [weights, foreign, map, { nodes }, ring, ...file]) {
     assert.equal(new Ring(source).fingerprint, ring.fingerprint);
   }
   assert.notEqual(new Ring(["a", "b"]).fingerprint, ring.fingerprint);
   assert.deepEqual(new Ring({ nodes: 3 }).nodes, ["nodes"]);
+});
+
+test("a setting that is undefined changes nothing", () => {
+  const maglev = new Ring({ scheme: "maglev", nodes: ["a", "b"] }, { scheme: undefined });
+  assert.equal(maglev.toJSON().scheme, "maglev");
+  assert.equal(new Ring(maglev, { replicas: 2 }).replicas("k").length, 2);
 });
 
 test("points keep all 64 bits", () => {
@@ -100,6 +112,10 @@ test("refusals have a code, and leave the engine working", () => {
     [() => new Ring(["a", "a"]), "invalid", /twice/],
     [() => new Ring("{"), "invalid", /JSON/],
     [() => new Ring(), "invalid", /ring/],
+    [() => new Ring(Promise.resolve(["a"])), "invalid", /await/],
+    [() => new Ring(new URL("file:///ring.json")), "invalid", /list of nodes/],
+    [() => new Ring(["a"], Promise.resolve({})), "invalid", /settings/],
+    [() => new Ring(Buffer.from(`${ring}`), {}), "invalid", /settings/],
     [() => new Ring({ a: 1.5 }), "invalid", /weight/],
     [() => new Ring(["a"], { scheme: "none" }), "invalid", /scheme/],
     [() => new Ring(`${ring}`, {}), "invalid", /settings/],

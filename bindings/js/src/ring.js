@@ -45,11 +45,11 @@ export class Ring {
 
   /**
    * Checks the ring at once, and builds its table at the first use.
-   * @param {import("./types.js").RingSource} source
+   * @param {import("./types.js").RingSource | Ring} source
    * @param {import("./types.js").Settings} [settings]
    */
   constructor(source, settings) {
-    const size = writeKey(ringText(source, settings));
+    const size = writeKey(ringText(source instanceof Ring ? source.toJSON() : source, settings));
     wasm.ring_check(input.pointer, size);
     const checked = reply();
     this.#fingerprint = checked.slice(0, fingerprintDigits);

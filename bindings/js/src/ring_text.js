@@ -2,18 +2,47 @@
 
 import { KeywheelError } from "./error.js";
 
+/**
+ * Whether it is an object literal, of any realm. A promise or a URL would read as an empty one.
+ * @param {unknown} value
+ */
+function isPlain(value) {
+  if (typeof value !== "object" || value === null) return false;
+  const prototype = Object.getPrototypeOf(value);
+  return prototype === null || Object.getPrototypeOf(prototype) === null;
+}
+
+/** @param {[unknown, unknown][]} weights */
+function weighted(weights) {
+  return { nodes: weights.map(([name, weight]) => ({ name, weight: weight ?? null })) };
+}
+
 /** @param {any} source */
 function clusterOf(source) {
-  if (typeof source !== "object" || source === null) {
-    throw new KeywheelError(
-      "invalid",
-      "ring: give a list of nodes, an object of weights, a cluster or the text of a ring file",
-    );
+  if (typeof source === "object" && source !== null) {
+    if (Object.hasOwn(source, "nodes") && Array.isArray(source.nodes)) return source;
+    if (source instanceof Map) return weighted(Array.from(source));
+    if (Symbol.iterator in source) return { nodes: Array.from(source) };
+    if (isPlain(source)) return weighted(Object.entries(source));
   }
-  if (Array.isArray(source.nodes)) return source;
-  if (Symbol.iterator in source && !(source instanceof Map)) return { nodes: Array.from(source) };
-  const weights = source instanceof Map ? Array.from(source) : Object.entries(source);
-  return { nodes: weights.map(([name, weight]) => ({ name, weight: weight ?? null })) };
+  throw new KeywheelError(
+    "invalid",
+    typeof source?.then === "function"
+      ? "ring: got a promise; await it first"
+      : "ring: give a list of nodes, an object of weights, a cluster or the text of a ring file",
+  );
+}
+
+/**
+ * The contents of a ring file, or null if `source` is something else.
+ * @param {any} source
+ * @returns {string | Uint8Array | null}
+ */
+function fileOf(source) {
+  if (typeof source === "string") return source;
+  const kind = source?.[Symbol.toStringTag];
+  if (kind === "ArrayBuffer") return new Uint8Array(source);
+  return kind === "Uint8Array" ? source : null;
 }
 
 /**
@@ -21,11 +50,16 @@ function clusterOf(source) {
  * @param {import("./types.js").Settings} [settings]
  */
 export function ringText(source, settings) {
-  if (typeof source === "string") {
-    if (settings === undefined) return source;
+  const file = fileOf(source);
+  if (file !== null) {
+    if (settings === undefined) return file;
     throw new KeywheelError("invalid", "settings: the text of a ring file brings its own");
   }
-  const cluster = { keywheel: 1, ...clusterOf(source), ...settings };
+  if (!isPlain(settings ?? {})) {
+    throw new KeywheelError("invalid", 'settings: give an object, such as { scheme: "maglev" }');
+  }
+  const given = Object.entries(settings ?? {}).filter(([, value]) => value !== undefined);
+  const cluster = { keywheel: 1, ...clusterOf(source), ...Object.fromEntries(given) };
   cluster.nodes = cluster.nodes.map((/** @type {unknown} */ node) =>
     typeof node === "string" ? { name: node } : node,
   );

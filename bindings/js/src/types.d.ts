@@ -32,13 +32,15 @@ export interface RingFile extends Cluster {
   nodes: Node[];
 }
 
-/** Nodes, weights by name, a cluster, or the text of a ring file. */
+/** Nodes, weights by name, a cluster, or the text or bytes of a ring file. */
 export type RingSource =
   | Iterable<string | Node>
   | Readonly<Record<string, number>>
   | ReadonlyMap<string, number>
   | Cluster
-  | string;
+  | string
+  | Uint8Array
+  | ArrayBuffer;
 
 /** The whole hash space, a fixed sample of made-up keys, or the caller's keys. */
 export type Basis = "exact" | "estimated" | "counted";

@@ -63,6 +63,13 @@ def test_every_way_to_describe_a_ring_agrees(kw, write_ring):
     assert repr(ring) == f"<Ring wheel {ring.fingerprint} ['a', 'b']>"
 
 
+def test_a_set_of_nodes_is_taken_in_name_order(kw):
+    ring = kw.Ring(sorted(NAMES), scheme="jump")
+    assert kw.Ring(set(NAMES), scheme="jump") == ring
+    assert kw.Ring(frozenset([*map(kw.Node, NAMES[:5]), *NAMES[5:]]), scheme="jump") == ring
+    assert [node.name for node in kw.Ring(dict.fromkeys("ba").keys()).nodes] == ["b", "a"]
+
+
 def test_every_form_of_a_key_agrees(kw):
     ring = kw.Ring(NAMES)
     owners = [ring.locate(key) for key in KEYS]

@@ -49,7 +49,8 @@ def _fields(node: NodeSpec) -> dict[str, Any]:
 class Ring(_native.Placement):
     """Says which node owns a key. It never changes, so threads may share it.
 
-    `nodes` maps names to weights, or lists names, Nodes and dicts of a Node's fields.
+    `nodes` maps names to weights, or lists names, Nodes and dicts of a Node's fields. A set is
+    taken in name order, since some schemes depend on the order and a set's varies by process.
     """
 
     def __init__(
@@ -65,12 +66,15 @@ class Ring(_native.Placement):
             raise TypeError("expected a list or dict of nodes; Ring.load reads a file")
         if isinstance(nodes, Mapping):
             nodes = [{"name": name, "weight": weight} for name, weight in nodes.items()]
+        listed = [_fields(node) for node in nodes]
+        if isinstance(nodes, set | frozenset):
+            listed.sort(key=lambda node: str(node.get("name")))
         document = {
             "keywheel": 1,
             "scheme": scheme,
             "options": dict(options or {}),
             "replicas": replicas,
-            "nodes": [_fields(node) for node in nodes],
+            "nodes": listed,
         }
         if backend:
             document["backend"] = backend

@@ -167,3 +167,26 @@ def test_the_hasher_places_keys_on_memcached(kw, servers):
         assert connect(hasher=partial(kw.Hasher, scheme="pymemcache")).get_many(KEYS) == values
         with pytest.raises(ValueError, match="address"):
             kw.Hasher(named).add_node("elsewhere:11211")
+
+
+def test_the_hasher_matches_addresses_as_pymemcache_writes_them(kw):
+    addresses = ["127.0.0.1", "127.0.0.1:11212", "[::1]", "[::1]:11212", "unix:/a.sock", "/b.sock"]
+    ring = kw.Ring(addresses)
+    # A HashClient connects to nothing until its first command.
+    client = HashClient(addresses, hasher=partial(kw.Hasher, ring))
+    server_of = dict(zip(addresses, client.clients, strict=True))
+    assert list(map(client.hasher.get_node, KEYS)) == [server_of[ring.locate(it)] for it in KEYS]
+    client.hasher.remove_node("127.0.0.1:11211")
+    assert set(map(client.hasher.get_node, KEYS)) == set(client.clients) - {"127.0.0.1:11211"}
+
+
+def test_the_pymemcache_scheme_places_bytes_keys_as_pymemcache_does(kw):
+    addresses = [HOST, f"{HOST}:11212", f"{HOST}:11213"]
+    keys = [*KEYS, *(key.encode() for key in KEYS), "é", "é".encode(), b"it's", b"\\"]
+    given = partial(kw.Hasher, kw.Ring(addresses, scheme="pymemcache"))
+    for hasher in (partial(kw.Hasher, scheme="pymemcache"), given):
+        ours, theirs = HashClient(addresses, hasher=hasher).hasher, HashClient(addresses).hasher
+        assert list(map(ours.get_node, keys)) == list(map(theirs.get_node, keys))
+        for it in (ours, theirs):
+            it.remove_node(addresses[1])
+        assert list(map(ours.get_node, keys)) == list(map(theirs.get_node, keys))

@@ -35,6 +35,25 @@ def test_a_router_routes_around_nodes_and_through_changes(kw):
         router.mark_down("e")
 
 
+def test_a_routers_replicas_are_its_rings(kw):
+    before, after = kw.Ring(["a", "b", "c"], replicas=2), kw.Ring(list("abcd"), replicas=3)
+    router = kw.Router(before)
+    router.mark_down("a")
+    assert list(map(router.replicas, KEYS)) == list(map(before.replicas, KEYS))
+    router.update(after)
+    assert list(map(router.replicas, KEYS)) == list(map(after.replicas, KEYS))
+    assert router.replicas("k", 2**70) == after.replicas("k", 4)
+
+
+def test_a_routers_version_rises_though_an_unpublished_files_does_not(
+    kw, keywheel, ring, write_ring
+):
+    with kw.Router.follow(ring) as router:
+        write_ring("next.json", "ab").replace(ring)
+        router.refresh()
+        assert (router.version, keywheel.json("status", ring)["version"]) == (2, 1)
+
+
 def test_a_router_follows_etcd(kw, etcd):
     key = "python/ring"
     etcd.put(key, kw.Ring(["a"]).to_json())

@@ -57,6 +57,7 @@ def test_every_way_to_describe_a_ring_agrees(kw, write_ring):
     ring = kw.Ring.load(path)
     assert ring == kw.Ring({"a": numpy.int64(2), "b": 1}) == kw.Ring([kw.Node("a", 2), "b"])
     assert ring == kw.Ring.from_json(ring.to_json()) != kw.Ring(["a", "b"])
+    assert ring == kw.Ring.from_json(path.read_bytes())
     copy = pickle.loads(pickle.dumps(ring))
     assert {copy} == {ring}
     assert copy.locate_many(KEYS) == ring.locate_many(KEYS)
@@ -113,6 +114,15 @@ def test_mistakes_raise_ordinary_exceptions(kw, tmp_path):
         (TypeError, "not one key", lambda: ring.locate_many("key")),
         (TypeError, "Ring.load", lambda: kw.Ring("ring.json")),
         (TypeError, "__init__", lambda: kw.Ring.__new__(kw.Ring).locate("k")),
+        (TypeError, "^expected str or bytes, not dict$", lambda: kw.Ring.from_json({})),
+        (TypeError, "^expected a Ring, not str$", lambda: ring.plan("x")),
+        (TypeError, "^expected a Ring, not list$", lambda: kw.Router(["a"])),
+        (TypeError, "^expected a Ring, not list$", lambda: kw.BoundedLoads(["a"])),
+        (TypeError, "^expected a str, not int$", lambda: kw.Router(ring).mark_down(1)),
+        (TypeError, "as an integer$", lambda: ring.replicas("k", 1.5)),
+        (kw.InvalidError, "no keys", lambda: ring.plan(ring, [])),
+        (kw.InvalidError, "no keys", lambda: ring.stats(numpy.array([], dtype="S"))),
+        (kw.InvalidError, "integer", lambda: kw.Router(guava).replicas("user")),
         (ValueError, "surrogate", lambda: ring.locate("\ud800")),
         (ValueError, "surrogate", lambda: ring.locate_many(numpy.array(["\ud800"] * 2000))),
         (ValueError, "weight", lambda: kw.Ring({"a": -1})),

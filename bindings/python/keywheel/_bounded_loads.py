@@ -3,6 +3,7 @@
 from typing import Self
 
 from . import _native
+from ._checks import expect
 from ._keys import Key
 from ._ring import Ring
 
@@ -37,7 +38,7 @@ class BoundedLoads:
     """Sends a key to its first candidate under `factor` times its fair load, from any thread."""
 
     def __init__(self, ring: Ring, factor: float = 1.25) -> None:
-        self._loads = _native.BoundedLoads(ring, factor)
+        self._loads = _native.BoundedLoads(expect(Ring, ring), factor)
         self._factor = factor
 
     def acquire(self, key: Key) -> Lease:
@@ -45,11 +46,11 @@ class BoundedLoads:
 
     def update(self, ring: Ring) -> None:
         """Nodes keep their loads, by name."""
-        self._loads.update(ring)
+        self._loads.update(expect(Ring, ring))
 
     def load(self, name: str) -> int:
         """The leases on this node, listed or not."""
-        return self._loads.load(name)
+        return self._loads.load(expect(str, name))
 
     @property
     def total_load(self) -> int:

@@ -9,10 +9,10 @@ from functools import cached_property
 from typing import Any, Self, overload
 
 from . import _native
+from ._checks import checked_count, expect
 from ._keys import Array, Key, is_array, name_array, native_keys
 from ._reports import Plan, Stats, plan_from, stats_from
 from ._stores import Location, Source
-from .errors import InvalidError
 
 Options = Mapping[str, bool | int | str]
 
@@ -78,7 +78,7 @@ class Ring(_native.Placement):
         }
         if backend:
             document["backend"] = backend
-        super().__init__(json.dumps(document, default=operator.index))
+        super().__init__(json.dumps(document, default=operator.index).encode())
 
     @classmethod
     def load(cls, location: Location) -> Self:
@@ -89,12 +89,14 @@ class Ring(_native.Placement):
         return cls._of(_native.load(Source(location)))
 
     @classmethod
-    def from_json(cls, text: str) -> Self:
-        """The ring that a ring file's text describes."""
-        return cls._of(text)
+    def from_json(cls, text: str | bytes | bytearray) -> Self:
+        """The ring that a ring file's text or bytes describe."""
+        if not isinstance(text, str | bytes | bytearray):
+            raise TypeError(f"expected str or bytes, not {type(text).__name__}")
+        return cls._of(text.encode() if isinstance(text, str) else bytes(text))
 
     @classmethod
-    def _of(cls, source: str | _native.Placement) -> Self:
+    def _of(cls, source: bytes | _native.Placement) -> Self:
         ring = cls.__new__(cls)
         _native.Placement.__init__(ring, source)
         return ring
@@ -151,10 +153,7 @@ class Ring(_native.Placement):
 
     def replicas(self, key: Key, count: int | None = None) -> list[str]:
         """Up to `count` (by default `replica_count`) nodes spread over zones, the owner first."""
-        count = self.replica_count if count is None else count
-        if count < 0:
-            raise InvalidError(f"count is {count}; it must be 0 or more")
-        return self._replicas(key, count)
+        return self._replicas(key, checked_count(count))
 
     def stats(self, keys: Iterable[Key] | Array | None = None) -> Stats:
         """How the keys, or else the whole hash space, are shared out."""
@@ -162,6 +161,7 @@ class Ring(_native.Placement):
 
     def plan(self, after: "Ring", keys: Iterable[Key] | Array | None = None) -> Plan:
         """What changing to `after` would move, of the keys or else of the whole hash space."""
+        expect(Ring, after)
         return plan_from(json.loads(self._plan(after, None if keys is None else native_keys(keys))))
 
     def __eq__(self, other: object) -> bool:

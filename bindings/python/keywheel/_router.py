@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from typing import Any, NamedTuple, Self, overload
 
 from . import _native
+from ._checks import checked_count, expect
 from ._keys import Array, Key, is_array, name_array, native_keys
 from ._ring import Ring
 from ._stores import Location, Source
@@ -53,7 +54,10 @@ class Router(_native.Router):
 
     @property
     def version(self) -> int:
-        """Rises with each update. When following, it is the store's."""
+        """Rises with each ring that this router takes.
+
+        On etcd it is the store's version. A file's versions can repeat, so there it may run ahead.
+        """
         return self._version()
 
     @property
@@ -71,6 +75,10 @@ class Router(_native.Router):
             return name_array(*self._ids(native_keys(keys)), keys)
         return self._names(native_keys(keys))
 
+    def replicas(self, key: Key, count: int | None = None) -> list[str]:
+        """As `Ring.replicas`, on the ring in use. Nodes that are down still hold their copies."""
+        return self._replicas(key, checked_count(count))
+
     def route(self, key: Key) -> Route:
         return Route(*self._route(key))
 
@@ -78,7 +86,7 @@ class Router(_native.Router):
         """Begins a change: the ring in use becomes the previous one."""
         if self._follower:
             raise InvalidError("this router follows a store; publish the ring there")
-        self._update(ring)
+        self._update(expect(Ring, ring))
 
     def finish_change(self) -> None:
         """Forgets the previous ring, once its data has moved."""
@@ -86,11 +94,11 @@ class Router(_native.Router):
 
     def mark_down(self, name: str) -> None:
         """Sends this node's keys, and no others, elsewhere. KeyError if it is not listed."""
-        if not self._mark(name, True):
+        if not self._mark(expect(str, name), True):
             raise KeyError(name)
 
     def mark_up(self, name: str) -> None:
-        if not self._mark(name, False):
+        if not self._mark(expect(str, name), False):
             raise KeyError(name)
 
     def refresh(self) -> None:

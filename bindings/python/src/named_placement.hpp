@@ -1,5 +1,7 @@
 #pragma once
 
+#include <algorithm>
+#include <optional>
 #include <vector>
 
 #include <keywheel/placement.hpp>
@@ -39,6 +41,14 @@ class NamedPlacement {
       locator.locate_many(batch, std::span(ids).last(batch.size()));
     });
     return ids;
+  }
+
+  /// The names of up to `count` replicas; by default, of as many as the cluster keeps.
+  [[nodiscard]] nb::object replicas(nb::object key, std::optional<std::size_t> count) const {
+    const Cluster& cluster = placement_.cluster();
+    std::vector<NodeId> ids(std::min(count.value_or(cluster.replicas), cluster.nodes.size()));
+    ids.resize(placement_.replicas(checked_bytes(key), ids));
+    return names(ids);
   }
 
   [[nodiscard]] nb::object names(std::span<const NodeId> ids) const {

@@ -1,6 +1,5 @@
+#include <nanobind/stl/optional.h>
 #include <nanobind/stl/string.h>
-
-#include <algorithm>
 
 #include <keywheel/report_json.hpp>
 #include <keywheel/ring_file.hpp>
@@ -16,17 +15,21 @@ nb::object locate(NamedPlacement& self, nb::object key) {
   return self.name(self.placement().locate(self.checked_bytes(key)));
 }
 
-nb::object replicas(const NamedPlacement& self, nb::object key, std::size_t count) {
-  std::vector<NodeId> ids(std::min(count, self.placement().cluster().nodes.size()));
-  ids.resize(self.placement().replicas(self.checked_bytes(key), ids));
-  return self.names(ids);
+/// Throws Error if there are no keys: a report on none would pass any check.
+void count_batches(nb::handle keys, const std::function<void(Batch)>& count) {
+  bool any = false;
+  for_each_batch(keys, [&](Batch batch) {
+    any = any || !batch.empty();
+    count(batch);
+  });
+  if (!any) throw Error(ErrorCode::invalid, "there are no keys to count");
 }
 
 std::string stats_json(const NamedPlacement& self, nb::handle keys) {
   const Placement& placement = self.placement();
   if (keys.is_none()) return without_gil([&] { return to_json(stats(placement)); });
   StatsCounter counter(placement);
-  for_each_batch(keys, [&](Batch batch) {
+  count_batches(keys, [&](Batch batch) {
     placement.check_keys(batch);
     counter.add(batch);
   });
@@ -38,7 +41,7 @@ std::string plan_json(const NamedPlacement& self, const NamedPlacement& next, nb
   const Placement& after = next.placement();
   if (keys.is_none()) return without_gil([&] { return to_json(plan(before, after)); });
   PlanCounter counter(before, after);
-  for_each_batch(keys, [&](Batch batch) {
+  count_batches(keys, [&](Batch batch) {
     before.check_keys(batch);
     after.check_keys(batch);
     counter.add(batch);
@@ -53,7 +56,8 @@ void bind_placement(nb::module_& module) {
   nb::class_<Self> type(module, "Placement");
   type.def(nb::init<const Self&>())
       .def("__init__",
-           [](Self* self, const std::string& text) {
+           [](Self* self, const nb::bytes& file) {
+             const std::string_view text(file.c_str(), file.size());
              new (self) Self(without_gil([&] { return Placement(parse_cluster(text)); }));
            })
       .def("_text", [](const Self& self) { return format_cluster(self.placement().cluster()); })
@@ -64,7 +68,7 @@ void bind_placement(nb::module_& module) {
            })
       .def("_ids", [](const Self& self,
                       nb::handle keys) { return packed(self.owners(self.placement(), keys)); })
-      .def("_replicas", replicas, nb::arg().none(), nb::arg())
+      .def("_replicas", &Self::replicas, nb::arg().none(), nb::arg().none())
       .def("_stats", stats_json, nb::arg().none())
       .def("_plan", plan_json, nb::arg(), nb::arg().none());
   define_locate<Self, locate>(type);

@@ -1,3 +1,4 @@
+#include <nanobind/stl/optional.h>
 #include <nanobind/stl/string.h>
 
 #include <optional>
@@ -32,6 +33,13 @@ nb::object locate(NamedRouter& self, nb::object key) {
   static_cast<void>(key_bytes(key));
   const Snapshot& snapshot = self.newest();
   return self.named->name(snapshot.current.locate(self.named->checked_bytes(key)));
+}
+
+nb::object replicas(NamedRouter& self, nb::object key, std::optional<std::size_t> count) {
+  self.newest();
+  // Converting the key may run Python code, which may replace `self.named`.
+  const auto named = self.named;
+  return named->replicas(std::move(key), count);
 }
 
 nb::tuple route(NamedRouter& self, nb::object key) {
@@ -95,6 +103,7 @@ void bind_router(nb::module_& module) {
   nb::class_<Self> type(module, "Router");
   type.def(nb::init<>())
       .def("_route", route, nb::arg().none())
+      .def("_replicas", replicas, nb::arg().none(), nb::arg().none())
       .def("_names", locate_many<false>)
       .def("_ids", locate_many<true>)
       .def("_version", [](Self& self) { return self.newest().version; })

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shlex
 import shutil
 import subprocess
@@ -73,6 +74,27 @@ def test_pkg_config(prefix, tmp_path):
     program = tmp_path / "locate"
     run(CXX, "-std=c++20", ROOT / "examples/locate.cpp", *shlex.split(flags), "-o", program)
     check_example(program, tmp_path)
+
+
+def run_documented_commands(page, prefix, folder):
+    """Runs the page's shell block in `folder`, with nothing but PREFIX to find keywheel by."""
+    (script,) = re.findall(r"```sh\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
+    libraries = next(prefix.rglob("pkgconfig")).parent.relative_to(prefix)
+    script = script.replace("$PREFIX/lib", f"$PREFIX/{libraries}")
+    (folder / "examples").symlink_to(ROOT / "examples")
+    unset = ["-u", "PKG_CONFIG_PATH", "-u", "LD_LIBRARY_PATH"]
+    return run("env", "-C", folder, *unset, "bash", "-ec", script, PREFIX=str(prefix))
+
+
+def test_the_commands_of_the_c_page(prefix, ring, tmp_path):
+    printed = run_documented_commands("docs/c.md", prefix, tmp_path)
+    assert printed == run(prefix / "bin/keywheel", "locate", ring, "user:42")
+
+
+def test_the_commands_of_the_building_page(prefix, tmp_path):
+    run_documented_commands("docs/building.md", prefix, tmp_path)
+    check_example(tmp_path / "locate", tmp_path)
+    assert run(tmp_path / "follow") == "version 1\nversion 2\n"
 
 
 def test_add_subdirectory(keywheel_bin, tmp_path):

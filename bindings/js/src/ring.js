@@ -10,16 +10,6 @@ const { ring_locate: locate } = wasm;
 const fingerprintDigits = 16;
 
 /**
- * Throws if the ring's scheme cannot take the key that was just written.
- * @param {number} ring
- * @param {number} size
- */
-function checkKey(ring, size) {
-  wasm.ring_check_key(ring, input.pointer, size);
-  check();
-}
-
-/**
  * The keys for a report, or null for the hash space. A report on no keys would pass any check.
  * @param {Iterable<Key>} [keys]
  */
@@ -41,6 +31,11 @@ export class Ring {
   #copies;
   /** Whether the scheme refuses some keys. The others' lookups skip the check. */
   #checksKeys = false;
+  /**
+   * The table for lookups that need no check: never there if keys are checked, so that `locate`
+   * tests one thing for both.
+   */
+  #unchecked = this.#residence;
   #hasKeyHash = true;
 
   /**
@@ -58,6 +53,7 @@ export class Ring {
     this.#names = cluster.nodes.map((node) => node.name);
     this.#copies = cluster.replicas;
     this.#checksKeys = cluster.scheme === "guava";
+    if (this.#checksKeys) this.#unchecked = new Residence(wasm.ring_free);
     this.#hasKeyHash = cluster.scheme !== "pymemcache";
   }
 
@@ -77,9 +73,8 @@ export class Ring {
    * @returns {string | null}
    */
   locate(key) {
-    const ring = this.#residence.pointer || this.#build();
+    const ring = this.#unchecked.pointer || this.#pointerFor(key);
     const size = writeKey(key);
-    if (this.#checksKeys) checkKey(ring, size);
     const owner = locate(ring, input.pointer, size);
     return owner < 0 ? null : this.#names[owner];
   }
@@ -100,9 +95,8 @@ export class Ring {
     if (!this.#hasKeyHash) {
       throw new KeywheelError("invalid", "the pymemcache scheme has no key hash; use locate");
     }
-    const ring = this.#pointer();
+    const ring = this.#pointerFor(key);
     const size = writeKey(key);
-    if (this.#checksKeys) checkKey(ring, size);
     return BigInt.asUintN(64, wasm.ring_hash(ring, input.pointer, size));
   }
 
@@ -125,9 +119,8 @@ export class Ring {
    */
   replicas(key, count = this.#copies) {
     const wanted = Math.min(whole("count", count), this.#names.length);
-    const ring = this.#pointer();
+    const ring = this.#pointerFor(key);
     const size = writeKey(key);
-    if (this.#checksKeys) checkKey(ring, size);
     const out = output.reserve(wanted * 4);
     const found = wasm.ring_replicas(ring, input.pointer, size, out, wanted);
     const names = [];
@@ -176,6 +169,20 @@ export class Ring {
    */
   toJSON() {
     return JSON.parse(this.#text);
+  }
+
+  /**
+   * The table's address. Throws if the scheme cannot take the key.
+   * @param {Key} key
+   */
+  #pointerFor(key) {
+    const ring = this.#pointer();
+    if (this.#checksKeys) {
+      const size = writeKey(key);
+      wasm.ring_check_key(ring, input.pointer, size);
+      check();
+    }
+    return ring;
   }
 
   /** @param {Residence} [spared] */

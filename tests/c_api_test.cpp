@@ -57,6 +57,45 @@ TEST(CApi, FailuresHaveAStatusAndAMessage) {
   EXPECT_EQ(ring, nullptr);
 }
 
+TEST(CApi, HashesKeysUnlessTheSchemeHasNoKeyHash) {
+  const auto ring = ring_of(three);
+  std::uint64_t hash = 0;
+  ASSERT_EQ(keywheel_hash(ring.get(), "user:42", 7, &hash, nullptr), KEYWHEEL_OK);
+  EXPECT_EQ(hash, Placement{three}.hash("user:42"));
+  EXPECT_EQ(keywheel_locate_hash(ring.get(), hash), keywheel_locate(ring.get(), "user:42", 7));
+  EXPECT_EQ(keywheel_hash(ring.get(), nullptr, 0, &hash, nullptr), KEYWHEEL_OK);
+  EXPECT_EQ(keywheel_hash(ring.get(), "k", 1, nullptr, nullptr), KEYWHEEL_INVALID);
+
+  const auto unhashed = ring_of({.scheme = "pymemcache", .nodes = three.nodes});
+  EXPECT_EQ(keywheel_hash(unhashed.get(), "k", 1, &hash, nullptr), KEYWHEEL_INVALID);
+}
+
+TEST(CApi, ChecksKeys) {
+  const auto guava = ring_of({.scheme = "guava", .nodes = three.nodes});
+  EXPECT_EQ(keywheel_check_key(ring_of(three).get(), "user", 4, nullptr), KEYWHEEL_OK);
+  EXPECT_EQ(keywheel_check_key(guava.get(), "-42", 3, nullptr), KEYWHEEL_OK);
+  keywheel_error* error = nullptr;
+  ASSERT_EQ(keywheel_check_key(guava.get(), "user", 4, &error), KEYWHEEL_INVALID);
+  EXPECT_THAT(keywheel_error_message(error), HasSubstr("64-bit integers"));
+  keywheel_error_free(error);
+}
+
+TEST(CApi, LoadsAnEarlierVersion) {
+  const auto folder =
+      std::filesystem::temp_directory_path() / ("keywheel-c-versions-" + std::to_string(getpid()));
+  const std::string path = folder / "ring.json";
+  std::filesystem::create_directories(path + ".history");
+  write_cluster(path + ".history/1.json", two);
+  write_cluster(path, three);
+
+  keywheel_ring* ring = nullptr;
+  EXPECT_EQ(keywheel_ring_load((path + "@3").c_str(), &ring, nullptr), KEYWHEEL_NOT_FOUND);
+  ASSERT_EQ(keywheel_ring_load((path + "@1").c_str(), &ring, nullptr), KEYWHEEL_OK);
+  EXPECT_EQ(keywheel_fingerprint(ring), fingerprint(two));
+  keywheel_ring_free(ring);
+  std::filesystem::remove_all(folder);
+}
+
 TEST(CApi, FollowsAStore) {
   const auto path =
       std::filesystem::temp_directory_path() / ("keywheel-c-" + std::to_string(getpid()));

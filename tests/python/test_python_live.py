@@ -35,6 +35,25 @@ def test_a_router_routes_around_nodes_and_through_changes(kw):
         router.mark_down("e")
 
 
+def test_a_routers_replicas_are_its_rings(kw):
+    before, after = kw.Ring(["a", "b", "c"], replicas=2), kw.Ring(list("abcd"), replicas=3)
+    router = kw.Router(before)
+    router.mark_down("a")
+    assert list(map(router.replicas, KEYS)) == list(map(before.replicas, KEYS))
+    router.update(after)
+    assert list(map(router.replicas, KEYS)) == list(map(after.replicas, KEYS))
+    assert router.replicas("k", 2**70) == after.replicas("k", 4)
+
+
+def test_a_routers_version_rises_though_an_unpublished_files_does_not(
+    kw, keywheel, ring, write_ring
+):
+    with kw.Router.follow(ring) as router:
+        write_ring("next.json", "ab").replace(ring)
+        router.refresh()
+        assert (router.version, keywheel.json("status", ring)["version"]) == (2, 1)
+
+
 def test_a_router_follows_etcd(kw, etcd):
     key = "python/ring"
     etcd.put(key, kw.Ring(["a"]).to_json())
@@ -50,6 +69,19 @@ def test_a_router_follows_etcd(kw, etcd):
     assert router.ring == kw.Ring(["b"])
     with pytest.raises(ValueError, match="follows no store"):
         router.refresh()
+
+
+@pytest.mark.parametrize("kind", ["file", "etcd"])
+def test_load_takes_an_earlier_version(kw, keywheel, write_ring, request, kind):
+    store = "store.json" if kind == "file" else request.getfixturevalue("etcd").url("python/past")
+    rings = {}
+    for names in ("abc", "abcd"):
+        path = write_ring("next.json", names)
+        rings[keywheel.json("publish", path, store, "--force")["version"]] = kw.Ring.load(path)
+    assert len(rings) == 2
+    assert {version: kw.Ring.load(f"{store}@{version}") for version in rings} == rings
+    with pytest.raises(kw.NotFoundError, match="no version 999999"):
+        kw.Ring.load(f"{store}@999999")
 
 
 def test_a_process_exits_and_forks_with_routers_open(installed, ring):
@@ -154,3 +186,26 @@ def test_the_hasher_places_keys_on_memcached(kw, servers):
         assert connect(hasher=partial(kw.Hasher, scheme="pymemcache")).get_many(KEYS) == values
         with pytest.raises(ValueError, match="address"):
             kw.Hasher(named).add_node("elsewhere:11211")
+
+
+def test_the_hasher_matches_addresses_as_pymemcache_writes_them(kw):
+    addresses = ["127.0.0.1", "127.0.0.1:11212", "[::1]", "[::1]:11212", "unix:/a.sock", "/b.sock"]
+    ring = kw.Ring(addresses)
+    # A HashClient connects to nothing until its first command.
+    client = HashClient(addresses, hasher=partial(kw.Hasher, ring))
+    server_of = dict(zip(addresses, client.clients, strict=True))
+    assert list(map(client.hasher.get_node, KEYS)) == [server_of[ring.locate(it)] for it in KEYS]
+    client.hasher.remove_node("127.0.0.1:11211")
+    assert set(map(client.hasher.get_node, KEYS)) == set(client.clients) - {"127.0.0.1:11211"}
+
+
+def test_the_pymemcache_scheme_places_bytes_keys_as_pymemcache_does(kw):
+    addresses = [HOST, f"{HOST}:11212", f"{HOST}:11213"]
+    keys = [*KEYS, *(key.encode() for key in KEYS), "é", "é".encode(), b"it's", b"\\"]
+    given = partial(kw.Hasher, kw.Ring(addresses, scheme="pymemcache"))
+    for hasher in (partial(kw.Hasher, scheme="pymemcache"), given):
+        ours, theirs = HashClient(addresses, hasher=hasher).hasher, HashClient(addresses).hasher
+        assert list(map(ours.get_node, keys)) == list(map(theirs.get_node, keys))
+        for it in (ours, theirs):
+            it.remove_node(addresses[1])
+        assert list(map(ours.get_node, keys)) == list(map(theirs.get_node, keys))

@@ -9,6 +9,17 @@ import { ringText } from "./ring_text.js";
 const { ring_locate: locate } = wasm;
 const fingerprintDigits = 16;
 
+/**
+ * The keys for a report, or null for the hash space. A report on no keys would pass any check.
+ * @param {Iterable<Key>} [keys]
+ */
+function keysToCount(keys) {
+  if (keys === undefined) return null;
+  const list = listOf(keys);
+  if (list.length === 0) throw new KeywheelError("invalid", "keys: there are no keys to count");
+  return list;
+}
+
 /** Says which node owns a key. It never changes, and needs no freeing. */
 export class Ring {
   #residence = new Residence(wasm.ring_free);
@@ -18,14 +29,22 @@ export class Ring {
   #names;
   /** @type {number} */
   #copies;
+  /** Whether the scheme refuses some keys. The others' lookups skip the check. */
+  #checksKeys = false;
+  /**
+   * The table for lookups that need no check: never there if keys are checked, so that `locate`
+   * tests one thing for both.
+   */
+  #unchecked = this.#residence;
+  #hasKeyHash = true;
 
   /**
    * Checks the ring at once, and builds its table at the first use.
-   * @param {import("./types.js").RingSource} source
+   * @param {import("./types.js").RingSource | Ring} source
    * @param {import("./types.js").Settings} [settings]
    */
   constructor(source, settings) {
-    const size = writeKey(ringText(source, settings));
+    const size = writeKey(ringText(source instanceof Ring ? source.toJSON() : source, settings));
     wasm.ring_check(input.pointer, size);
     const checked = reply();
     this.#fingerprint = checked.slice(0, fingerprintDigits);
@@ -33,6 +52,9 @@ export class Ring {
     const cluster = this.toJSON();
     this.#names = cluster.nodes.map((node) => node.name);
     this.#copies = cluster.replicas;
+    this.#checksKeys = cluster.scheme === "guava";
+    if (this.#checksKeys) this.#unchecked = new Residence(wasm.ring_free);
+    this.#hasKeyHash = cluster.scheme !== "pymemcache";
   }
 
   /** Sixteen hex digits that cover all that decides placement, the same in every language. */
@@ -51,7 +73,7 @@ export class Ring {
    * @returns {string | null}
    */
   locate(key) {
-    const ring = this.#residence.pointer || this.#build();
+    const ring = this.#unchecked.pointer || this.#pointerFor(key);
     const size = writeKey(key);
     const owner = locate(ring, input.pointer, size);
     return owner < 0 ? null : this.#names[owner];
@@ -66,11 +88,14 @@ export class Ring {
   }
 
   /**
-   * The scheme's hash of a key, for `locateHash`.
+   * The scheme's hash of a key, for `locateHash`. Throws under `pymemcache`, which has none.
    * @param {Key} key
    */
   hash(key) {
-    const ring = this.#pointer();
+    if (!this.#hasKeyHash) {
+      throw new KeywheelError("invalid", "the pymemcache scheme has no key hash; use locate");
+    }
+    const ring = this.#pointerFor(key);
     const size = writeKey(key);
     return BigInt.asUintN(64, wasm.ring_hash(ring, input.pointer, size));
   }
@@ -94,7 +119,7 @@ export class Ring {
    */
   replicas(key, count = this.#copies) {
     const wanted = Math.min(whole("count", count), this.#names.length);
-    const ring = this.#pointer();
+    const ring = this.#pointerFor(key);
     const size = writeKey(key);
     const out = output.reserve(wanted * 4);
     const found = wasm.ring_replicas(ring, input.pointer, size, out, wanted);
@@ -110,7 +135,7 @@ export class Ring {
    */
   stats(keys) {
     // An iterator may use other rings, so it runs before this one's address is taken.
-    const list = keys === undefined ? null : listOf(keys);
+    const list = keysToCount(keys);
     const ring = this.#pointer();
     if (list) wasm.ring_count_stats(ring, ...writeBatch(list));
     else wasm.ring_stats(ring);
@@ -125,7 +150,7 @@ export class Ring {
    */
   plan(after, keys) {
     if (!(after instanceof Ring)) throw new KeywheelError("invalid", "after: give a Ring");
-    const list = keys === undefined ? null : listOf(keys);
+    const list = keysToCount(keys);
     const from = this.#pointer();
     const to = after.#pointer(this.#residence);
     if (list) wasm.ring_count_plan(from, to, ...writeBatch(list));
@@ -144,6 +169,20 @@ export class Ring {
    */
   toJSON() {
     return JSON.parse(this.#text);
+  }
+
+  /**
+   * The table's address. Throws if the scheme cannot take the key.
+   * @param {Key} key
+   */
+  #pointerFor(key) {
+    const ring = this.#pointer();
+    if (this.#checksKeys) {
+      const size = writeKey(key);
+      wasm.ring_check_key(ring, input.pointer, size);
+      check();
+    }
+    return ring;
   }
 
   /** @param {Residence} [spared] */

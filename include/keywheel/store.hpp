@@ -114,9 +114,6 @@ struct StoreOptions {
 /// The same, with options from the environment.
 [[nodiscard]] std::shared_ptr<RingStore> open_store(const std::string& location);
 
-/// The ring at a location, read once. A file may also be a pipe.
-[[nodiscard]] Cluster load_cluster(const std::string& location);
-
 /// A location, or `LOCATION@VERSION` for one of the versions in its history.
 struct RingReference {
   /// A file whose own name ends like a version is just that file.

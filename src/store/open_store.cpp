@@ -4,6 +4,8 @@
 
 #include <fmt/core.h>
 
+#include <keywheel/ring_file.hpp>
+
 #include "core/text.hpp"
 #include "store/environment.hpp"
 #include "store/stores.hpp"
@@ -71,7 +73,7 @@ Revision RingReference::revision_in(RingStore& store) const {
 }
 
 Cluster RingReference::load(const StoreOptions& options) const {
-  if (version == 0 && !is_remote(location)) return load_cluster(location);
+  if (version == 0 && !is_remote(location)) return read_cluster(location);
   const auto store = open_store(location, options);
   return cluster_of(*store, revision_in(*store));
 }

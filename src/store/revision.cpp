@@ -21,10 +21,4 @@ Cluster cluster_of(const RingStore& store, const Revision& revision) {
   }
 }
 
-Cluster load_cluster(const std::string& location) {
-  if (!is_remote(location)) return read_cluster(location);
-  const auto store = open_store(location);
-  return cluster_of(*store, newest_of(*store));
-}
-
 }  // namespace keywheel

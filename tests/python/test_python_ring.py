@@ -168,18 +168,24 @@ def test_reports_are_the_commands(kw, keywheel, write_ring):
 @pytest.mark.parametrize("form", [list, numpy.array])
 def test_other_threads_run_during_a_batch(kw, form):
     ring, keys = kw.Ring([str(n) for n in range(5000)], scheme="rendezvous"), form(KEYS)
-    finished = []
-    worker = threading.Thread(target=lambda: finished.append(ring.locate_indices(keys)))
+    most_batches, finished, stop = 1000, [], threading.Event()
+
+    def work():
+        while len(finished) < most_batches and not stop.is_set():
+            finished.append(len(ring.locate_indices(keys)))
+
+    worker = threading.Thread(target=work)
     interval = sys.getswitchinterval()
     # With no forced switch, start() returns early only if the worker gives up the GIL.
     sys.setswitchinterval(100)
     try:
         worker.start()
-        assert not finished
+        assert len(finished) < most_batches
     finally:
+        stop.set()
         sys.setswitchinterval(interval)
         worker.join()
-    assert len(finished[0]) == len(KEYS)
+    assert set(finished) == {len(KEYS)}
 
 
 def test_leases_cap_a_hot_key_and_outlive_their_owner(kw):

@@ -14,6 +14,7 @@
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "hash/xxh3_kernel.cpp"
+#include <hwy/cache_control.h>
 #include <hwy/foreach_target.h>
 #include <hwy/highway.h>
 
@@ -177,7 +178,7 @@ HWY_INLINE Vector hash_long_lanes(const std::string_view* keys) {
   return avalanche(sum);
 }
 
-/// Hashes one key a lane, all in the class of lengths that ends at `Longest`, from 16 to 240.
+/// Hashes one key a lane, all in the class of lengths that ends at `Longest`, from 16 to 128.
 template <std::size_t Longest>
 HWY_INLINE Vector hash_lanes(const std::string_view* keys) {
   if constexpr (Longest == 16) {
@@ -185,8 +186,6 @@ HWY_INLINE Vector hash_lanes(const std::string_view* keys) {
         read_pieces(keys, BothEnds{}, secret(24) ^ secret(32), secret(40) ^ secret(48));
     return avalanche(sizes_of(keys) + swap_bytes(ends.low) + ends.high +
                      multiply_fold(ends.low, ends.high));
-  } else if constexpr (Longest == 240) {
-    return hash_long_lanes(keys);
   } else {
     Vector sum = sizes_of(keys) * all(XXH_PRIME64_1);
     for (std::size_t round = 0; round < Longest / 32; ++round) sum += mix_round(keys, round);
@@ -203,7 +202,7 @@ constexpr std::uint64_t whole_group = ~std::uint64_t{0};
 template <std::size_t Shortest, std::size_t Longest>
 HWY_NOINLINE HWY_FLATTEN void hash_members(const std::string_view* keys, std::uint64_t members,
                                            std::uint64_t* hashes) {
-  if constexpr (Longest >= 16 && Longest <= (lanes < 8 ? 128 : 240)) {
+  if constexpr (Longest >= 16 && Longest <= 128) {
     if (members == whole_group) {
       for (std::size_t i = 0; i < group_size; i += lanes) {
         hn::StoreU(hash_lanes<Longest>(keys + i), words, hashes + i);
@@ -251,6 +250,19 @@ HWY_NOINLINE void hash_medium(const std::string_view* keys, std::uint64_t* hashe
   }
 }
 
+/// A whole group of 129 to 240 bytes. It may prefetch the `following` keys after it.
+HWY_NOINLINE void hash_long_group(const std::string_view* keys, std::size_t following,
+                                  std::uint64_t* hashes) {
+  constexpr std::size_t ahead = 24;
+  for (std::size_t i = 0; i < group_size; i += lanes) {
+    for (std::size_t j = i + ahead; j < std::min(i + ahead + lanes, group_size + following); ++j) {
+      for (std::size_t at = 0; at < 256; at += 64)
+        hwy::Prefetch(keys[j].data() + std::min(at, keys[j].size()));
+    }
+    hn::StoreU(hash_long_lanes(keys + i), words, hashes + i);
+  }
+}
+
 class Group {
  public:
   HWY_INLINE Group(const std::string_view* keys, std::uint64_t* hashes)
@@ -264,6 +276,18 @@ class Group {
       const auto sizes = hn::IfThenElseZero(under_4_gb, hn::ConcatEven(halves, second, first));
       hn::StoreU(hn::DemoteTo(narrow, sizes), narrow, &sizes_[i]);
     }
+  }
+
+  /// Long keys are seldom all in the cache, and the CPU fetches ahead only for reads in order. So
+  /// a group with many is not split into classes. `following` keys come after it.
+  HWY_INLINE bool hash_if_long(std::size_t following) {
+    if (std::popcount(between(129, 255)) < 8) return false;
+    if (lanes >= 8 && between(129, 240) == whole_group) {
+      hash_long_group(keys_, following, hashes_);
+    } else {
+      hash_rest();
+    }
+    return true;
   }
 
   /// Hashes the keys of `Shortest` to `Longest` bytes. Returns whether the group is done.
@@ -321,10 +345,10 @@ void xxh3_batch(std::span<const std::string_view> keys, std::uint64_t* hashes) {
   std::size_t i = 0;
   for (; i + group_size <= keys.size(); i += group_size) {
     Group group(&keys[i], hashes + i);
-    const bool done = group.hash_mixed_medium() || group.hash_class<9, 16>() ||
-                      group.hash_class<17, 32>() || group.hash_class<33, 64>() ||
-                      group.hash_class<4, 8>() || group.hash_class<65, 96>() ||
-                      group.hash_class<97, 128>() || group.hash_class<129, 240>();
+    const bool done =
+        group.hash_if_long(keys.size() - i - group_size) || group.hash_mixed_medium() ||
+        group.hash_class<9, 16>() || group.hash_class<17, 32>() || group.hash_class<33, 64>() ||
+        group.hash_class<4, 8>() || group.hash_class<65, 96>() || group.hash_class<97, 128>();
     if (!done) group.hash_rest();
   }
   for (; i < keys.size(); ++i) hashes[i] = xxh3(keys[i]);

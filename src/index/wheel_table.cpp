@@ -1,7 +1,6 @@
 #include "index/wheel_table.hpp"
 
 #include <algorithm>
-#include <functional>
 #include <map>
 #include <utility>
 
@@ -44,7 +43,8 @@ std::vector<ZoneResult> race_within_zones(const Roster& roster, std::span<const 
     const std::size_t places = std::min(rounds, entrants.size());
     results.push_back({places, race_for_slots(nodes, entrants, places, slots)});
   }
-  std::ranges::sort(results, std::greater(), &ZoneResult::places);
+  std::sort(results.begin(), results.end(),
+            [](const ZoneResult& a, const ZoneResult& b) { return a.places > b.places; });
   return results;
 }
 

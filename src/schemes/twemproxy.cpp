@@ -47,7 +47,8 @@ bool is_modula(const Cluster& cluster) {
 void check(const Cluster& cluster) {
   for (const Node& node : cluster.nodes) {
     // An IPv6 host has at least two colons of its own.
-    if (!node.endpoint().starts_with('/') && std::ranges::count(node.endpoint(), ':') == 2) {
+    const std::string& server = node.endpoint();
+    if (!server.starts_with('/') && std::count(server.begin(), server.end(), ':') == 2) {
       throw Error(ErrorCode::invalid,
                   fmt::format("node \"{}\": write the server as host:port, with no :weight after "
                               "it; the weight is a field of its own",

@@ -96,7 +96,6 @@ void PlanTally::add_keys(std::span<const std::string_view> keys, std::vector<Mov
   const BatchCopies new_copies(after, keys, new_hashes);
   total_ += static_cast<double>(keys.size());
   before_.add(old_copies.all(), 1);
-  after_.add(new_copies.all(), 1);
 
   const auto add_key = [&](std::size_t i, auto old_depth, auto new_depth) {
     const std::span<const NodeId> from = old_copies.all().subspan(i * old_depth, old_depth);
@@ -199,10 +198,19 @@ void PlanTally::report_nodes(Plan& plan) const {
   }
 }
 
+LoadTally PlanTally::keys_after() const {
+  LoadTally after(after_.placement());
+  for (NodeId id = 0; id < gained_.size(); ++id) after.add({&id, 1}, gained_[id]);
+  for (NodeId id = 0; id < lost_.size(); ++id) {
+    if (match_.survives(id)) after.add(std::array{match_(id)}, before_.amount(id) - lost_[id]);
+  }
+  return after;
+}
+
 Plan PlanTally::result(Basis basis) const {
   Plan plan{.basis = basis, .keys = basis == Basis::exact ? 0 : static_cast<std::uint64_t>(total_)};
   plan.before = before_.result(basis, plan.keys);
-  plan.after = after_.result(basis, plan.keys);
+  plan.after = (basis == Basis::exact ? after_ : keys_after()).result(basis, plan.keys);
   report_moves(plan);
   report_nodes(plan);
   return plan;

@@ -57,10 +57,13 @@ class PlanTally {
   /// Tallies what differs between a key's two lists of copies. Returns whether the owner changes.
   bool add_change(std::span<const NodeId> before, std::span<const NodeId> after, double amount);
   [[nodiscard]] std::vector<bool> unchanged_after() const;
+  /// Counts of keys are exact, so those after the change follow from what was lost and gained.
+  [[nodiscard]] LoadTally keys_after() const;
   void report_moves(Plan& plan) const;
   void report_nodes(Plan& plan) const;
 
   LoadTally before_;
+  /// Of cells only.
   LoadTally after_;
   NodeMatch match_;
   PairTally moves_;

@@ -59,6 +59,7 @@ class LoadTally {
   void add(std::span<const NodeId> nodes, double amount) noexcept {
     for (const NodeId node : nodes) amounts_[node] += amount;
   }
+  [[nodiscard]] double amount(NodeId node) const noexcept { return amounts_[node]; }
   [[nodiscard]] Stats result(Basis basis, std::uint64_t keys) const;
 
  private:

@@ -206,35 +206,39 @@ def memcached_items(port: int) -> int:
     return int(words[words.index("curr_items") + 1])
 
 
-def move_memcached(keywheel: str, data: Data) -> tuple[Result, Result, Result]:
-    """The dump, keywheel's copy, and that with its `--finish`: each from one server to another."""
+@contextlib.contextmanager
+def memcached_pair(data: Data) -> Iterator[tuple[Site, int, int]]:
+    """A full source and an empty target. Each mover gets its own: memory that the machine has never
+    used is slower, and would fall to whichever ran second."""
     with Site() as site:
-        source, dumped_to, copied_to = (site.memcached() for _ in range(3))
+        source, target = site.memcached(), site.memcached()
         with memcached_input(source) as connection, connection.makefile("wb") as output:
             for key, value in zip(data.names(), data.values(), strict=True):
                 output.write(b"set %s 0 0 %d noreply\r\n%s\r\n" % (key, len(value), value))
+        yield site, source, target
 
+
+def dump_memcached(data: Data) -> Result:
+    with memcached_pair(data) as (_, source, target):
         start = time.perf_counter()
-        with memcached_input(dumped_to) as connection:
+        with memcached_input(target) as connection:
             dump = ["perl", MEMCACHED_TOOL, f"{HOST}:{source}", "dump", str(MOST_DUMPED)]
             subprocess.run(
                 dump, stdout=connection.fileno(), stderr=subprocess.DEVNULL, check=True, timeout=300
             )
-        dumping = time.perf_counter() - start
+        seconds = time.perf_counter() - start
+        return Result(memcached_items(target), seconds)
 
-        old, new = (
-            site.ring("old", "memcached", [source]),
-            site.ring("new", "memcached", [copied_to]),
-        )
+
+def migrate_memcached(keywheel: str, data: Data) -> tuple[Result, Result]:
+    """The copy, and that with its `--finish`."""
+    with memcached_pair(data) as (site, source, target):
+        old, new = site.ring("old", "memcached", [source]), site.ring("new", "memcached", [target])
         copying = timed(keywheel, "migrate", old, new, "--writers-stopped")
         finishing = timed(keywheel, "migrate", old, new, "--writers-stopped", "--finish")
-        if memcached_items(copied_to) < data.count:
+        if memcached_items(target) < data.count:
             sys.exit("the keys are not all on the target")
-        return (
-            Result(memcached_items(dumped_to), dumping),
-            Result(data.count, copying),
-            Result(data.count, copying + finishing),
-        )
+        return Result(data.count, copying), Result(data.count, copying + finishing)
 
 
 def row(*cells: str) -> None:
@@ -277,8 +281,11 @@ def main(keywheel: str) -> None:
     columns = ("`memcached-tool dump`", "`migrate`", "With `--finish`", "`migrate` over dump (15x)")
     table("One memcached server to another, keys a second", "Values", *columns)
     for data in (SMALL, LARGE):
-        dump, copy, _ = results = move_memcached(keywheel, data)
-        rates = (f"{result.rate:,.0f}" for result in results)
+        rounds = [(dump_memcached(data), *migrate_memcached(keywheel, data)) for _ in range(3)]
+        dump, copy, whole = (
+            sorted(runs, key=lambda result: result.rate)[1] for runs in zip(*rounds, strict=True)
+        )
+        rates = (f"{result.rate:,.0f}" for result in (dump, copy, whole))
         row(data.name, *rates, at_least(copy.rate / dump.rate, 15))
 
 

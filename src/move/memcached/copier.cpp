@@ -22,26 +22,34 @@ void Copier::add(std::string_view key, const MetaReply& item) {
     return;
   }
   const std::string& target = change_.target(key);
-  const std::int64_t now = item.time_left < 0 ? 0 : targets_.to(target).now();
   Batch& batch = batches_[target];
+  // Asking the time is a request too, so it comes before any whose reply is still to be read.
+  if (batch.items.empty()) batch.now = targets_.to(target).now();
   // Mode E only adds.
-  append_request(
-      batch.requests.text, "ms", key,
-      fmt::format("{} F{} T{} ME", item.size, item.flags, expiry_argument(item.time_left, now)));
+  append_request(batch.requests.text, "ms", key,
+                 fmt::format("{} F{} T{} ME", item.size, item.flags,
+                             expiry_argument(item.time_left, batch.now)));
   batch.requests.text.append(source_.value(item.size)).append("\r\n");
   batch.requests.end_request();
   batch.items.emplace_back(key, item.size);
-  constexpr std::size_t most_bytes = std::size_t{1} << 20;
-  waiting_bytes_ += item.size;
-  if (waiting_bytes_ >= most_bytes) flush();
+  // The target stores these while the source sends more. Its replies are a few bytes each, so they
+  // cannot fill a socket meanwhile.
+  constexpr std::size_t worth_sending = 15'000;
+  if (batch.requests.text.size() >= worth_sending) send(target, batch);
+}
+
+void Copier::send(const std::string& target, Batch& batch) {
+  targets_.to(target).send(batch.requests);
+  batch.requests.text.clear();
+  batch.requests.ends.clear();
+  // Or each of many targets would keep room for a large item.
+  if (batch.requests.text.capacity() > std::size_t{1} << 18) batch.requests.text.shrink_to_fit();
 }
 
 void Copier::flush() {
-  // The replies are a few bytes each, so they cannot fill a socket while a batch is being sent.
-  for (const auto& [target, batch] : batches_) targets_.to(target).send(batch.requests);
+  for (auto& [target, batch] : batches_) send(target, batch);
   for (const auto& [target, batch] : batches_) read_replies(targets_.to(target), batch);
   batches_.clear();
-  waiting_bytes_ = 0;
 }
 
 void Copier::read_replies(Server& target, const Batch& batch) {

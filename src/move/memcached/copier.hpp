@@ -7,7 +7,7 @@
 namespace keywheel::detail::memcached {
 
 /// Adds one source's items to their targets, with their flags and expiry, and reports to the Run.
-/// It holds about a megabyte, and one item, at a time.
+/// It holds one item, and a few kilobytes for each target, at a time.
 class Copier {
  public:
   /// Told of the `set` commands that a target has counted.
@@ -25,12 +25,15 @@ class Copier {
 
  private:
   struct Batch {
+    /// Those not sent yet.
     Pipeline requests;
+    std::int64_t now = 0;
     /// Each key, and the size of its value.
     std::vector<std::pair<std::string_view, std::uint64_t>> items;
   };
 
   void add(std::string_view key, const MetaReply& item);
+  void send(const std::string& target, Batch& batch);
   void flush();
   void read_replies(Server& target, const Batch& batch);
 
@@ -40,7 +43,6 @@ class Copier {
   Servers& targets_;
   OnWrites on_writes_;
   std::map<std::string, Batch> batches_;
-  std::size_t waiting_bytes_ = 0;
   std::uint64_t highest_cas_ = 0;
 };
 

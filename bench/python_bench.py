@@ -5,6 +5,7 @@ import statistics
 import time
 from collections.abc import Callable
 from functools import partial
+from typing import Any
 
 import key_kinds
 import keywheel
@@ -18,7 +19,8 @@ except ImportError:  # It needs Python 3.13.
 
 KEYS = 50_000
 ROUNDS = 11
-Job = Callable[[], object]
+#: How to put a list of keys in the form that a call takes, and the call.
+Job = tuple[Callable[[list[str]], Any], Callable[[Any], object]]
 
 
 def one_by_one(locate: Callable[[str], object], keys: list[str]) -> None:
@@ -50,18 +52,20 @@ def race(count: int, make_keys: Callable[[int], list[str]]) -> dict[str, float]:
             rival.add_node(name)
         lookups["fastring"] = rival.get_node
 
+    jobs: dict[str, Job] = {
+        name: (list, partial(one_by_one, locate)) for name, locate in lookups.items()
+    }
+    jobs["list"] = list, ring.locate_many
+    jobs["S"] = lambda keys: numpy.array([key.encode() for key in keys]), ring.locate_many
+    jobs["U"] = numpy.array, ring.locate_many
+    jobs["int"] = lambda keys: numpy.arange(len(keys)), ring.locate_many
+
     times: dict[str, list[float]] = {}
     for first in range(0, ROUNDS * KEYS, KEYS):
-        jobs: dict[str, Job] = {
-            name: partial(one_by_one, locate, make_keys(first)) for name, locate in lookups.items()
-        }
-        jobs["list"] = partial(ring.locate_many, make_keys(first))
-        jobs["S"] = partial(ring.locate_many, numpy.array([k.encode() for k in make_keys(first)]))
-        jobs["U"] = partial(ring.locate_many, numpy.array(make_keys(first)))
-        jobs["int"] = partial(ring.locate_many, numpy.arange(first, first + KEYS))
-        for name, job in jobs.items():
+        for name, (convert, call) in jobs.items():
+            keys = convert(make_keys(first))
             start = time.perf_counter_ns()
-            job()
+            call(keys)
             times.setdefault(name, []).append((time.perf_counter_ns() - start) / KEYS)
     return {name: statistics.median(rounds) for name, rounds in times.items()}
 

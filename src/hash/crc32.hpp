@@ -8,9 +8,16 @@
 
 namespace keywheel::detail {
 
+/// The bytes taken in one step. In WebAssembly, twelve more tables would be 5% of the download.
+#ifdef __wasm__
+inline constexpr std::size_t crc32_step = 4;
+#else
+inline constexpr std::size_t crc32_step = 16;
+#endif
+
 /// Table k gives the effect of a byte that has k more bytes after it.
 inline constexpr auto crc32_tables = [] {
-  std::array<std::array<std::uint32_t, 256>, 16> tables{};
+  std::array<std::array<std::uint32_t, 256>, crc32_step> tables{};
   for (std::uint32_t byte = 0; byte < 256; ++byte) {
     std::uint32_t crc = byte;
     for (auto& table : tables) {
@@ -33,12 +40,12 @@ inline constexpr auto crc32_tables = [] {
                                                std::string_view bytes) noexcept {
   std::uint32_t crc = ~before;
   // Only the first word of a step waits for the step before.
-  for (; bytes.size() >= 16; bytes.remove_prefix(16)) {
+  for (; bytes.size() >= crc32_step; bytes.remove_prefix(crc32_step)) {
     std::uint32_t others = 0;
-    for (std::size_t at = 4; at < 16; at += 4)
-      others ^= crc32_effect(load<std::uint32_t>(bytes.data() + at), 12 - at);
-    asm("" : "+r"(others));  // Or the compiler makes one chain of all sixteen.
-    crc = others ^ crc32_effect(crc ^ load<std::uint32_t>(bytes.data()), 12);
+    for (std::size_t at = 4; at < crc32_step; at += 4)
+      others ^= crc32_effect(load<std::uint32_t>(bytes.data() + at), crc32_step - 4 - at);
+    asm("" : "+r"(others));  // Or the compiler makes one chain of all the reads.
+    crc = others ^ crc32_effect(crc ^ load<std::uint32_t>(bytes.data()), crc32_step - 4);
   }
   for (; bytes.size() >= 4; bytes.remove_prefix(4))
     crc = crc32_effect(crc ^ load<std::uint32_t>(bytes.data()), 0);

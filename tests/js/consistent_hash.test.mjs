@@ -32,6 +32,16 @@ test("lone surrogates are not replaced", () => {
   assert.equal(new Set(owners).size, 4);
 });
 
+test("a long key's owner is the first of its list", () => {
+  const wheel = dial();
+  for (let length = 25; length < 5000; length += 1 + (length >> 4)) {
+    for (const end of ["", "é", "\ud800", "🛒"]) {
+      const key = "k".repeat(length) + end;
+      assert.equal(wheel.get(key), wheel.get(key, 1)[0]);
+    }
+  }
+});
+
 test("any value is a node", () => {
   const nodes = [{}, {}, () => 0, 0, "", Symbol("node"), undefined];
   const wheel = new ConsistentHash({ nodes });

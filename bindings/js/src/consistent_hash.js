@@ -1,9 +1,9 @@
 import { check, heap, input, output, wasm } from "./engine.js";
 import { whole } from "./error.js";
-import { writeUnits } from "./keys.js";
+import { shortText, writeKey, writeUnits } from "./keys.js";
 import { Residence } from "./residence.js";
 
-const { wheel_owner: owner } = wasm;
+const { wheel_owner: owner, wheel_owner_of_bytes: ownerOfBytes } = wasm;
 const seedWords = 8;
 
 /**
@@ -103,6 +103,10 @@ export class ConsistentHash {
     const key = typeof name === "string" ? name : "" + name;
     const wheel = (this.#settled && this.#residence.pointer) || this.#settle();
     if (wheel === 0) return null;
+    // Only ASCII has as many bytes as units, and the encoder copies long text faster than a loop.
+    if (!count && key.length > shortText && writeKey(key) === key.length) {
+      return this.#nodes[ownerOfBytes(wheel, input.pointer, key.length)];
+    }
     writeUnits(key);
     if (count) return this.#following(wheel, key.length, count);
     return this.#nodes[owner(wheel, input.pointer, key.length)];

@@ -7,7 +7,7 @@ import { KeywheelError } from "./error.js";
 
 const encoder = new TextEncoder();
 /** Up to this length, a loop is faster than a call of the encoder. */
-const shortText = 32;
+export const shortText = 32;
 
 /**
  * The most bytes that a key can take. Throws if it is not a key.

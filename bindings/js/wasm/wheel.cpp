@@ -56,6 +56,10 @@ KEYWHEEL_EXPORT std::size_t wheel_owner(Wheel* wheel, const char16_t* key, std::
   return wheel->owner(std::u16string_view(key, size));
 }
 
+KEYWHEEL_EXPORT std::size_t wheel_owner_of_bytes(Wheel* wheel, const char* key, std::size_t size) {
+  return wheel->owner(std::string_view(key, size));
+}
+
 /// Writes the first `count` distinct entries from the key on, and returns how many there were.
 KEYWHEEL_EXPORT std::size_t wheel_walk(const Wheel* wheel, const char16_t* key, std::size_t size,
                                        std::size_t* out, std::size_t count) noexcept {

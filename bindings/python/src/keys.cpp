@@ -40,6 +40,8 @@ using Append = void (*)(std::string_view item, std::string& out);
 
 /// NumPy pads its strings with zeros.
 std::string_view unpadded(std::string_view item) {
+  while (item.size() >= 8 && read<std::uint64_t>(&item[item.size() - 8]) == 0)
+    item.remove_suffix(8);
   return item.substr(0, item.find_last_not_of('\0') + 1);
 }
 
@@ -47,6 +49,19 @@ void append_bytes(std::string_view item, std::string& out) { out += unpadded(ite
 
 void append_text(std::string_view item, std::string& out) {
   const std::size_t size = unpadded(item).size();
+  // First as if it were ASCII, in a loop that is vectorized.
+  const std::size_t start = out.size();
+  const std::size_t points = (size + 3) / 4;
+  out.resize(start + points);
+  char* const narrow = out.data() + start;
+  std::uint32_t seen = 0;
+  for (std::size_t i = 0; i < points; ++i) {
+    const auto point = read<std::uint32_t>(item.data() + 4 * i);
+    narrow[i] = static_cast<char>(point);
+    seen |= point;
+  }
+  if (seen < 0x80) return;
+  out.resize(start);
   for (std::size_t at = 0; at < size; at += 4) {
     const auto point = read<std::uint32_t>(item.data() + at);
     if (point < 0x80) {

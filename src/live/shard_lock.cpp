@@ -1,5 +1,12 @@
 #include <keywheel/detail/shard_lock.hpp>
 
+#include <algorithm>
+#include <array>
+#include <chrono>
+#include <condition_variable>
+#include <cstdint>
+#include <mutex>
+
 namespace keywheel::detail {
 namespace {
 
@@ -14,22 +21,59 @@ void relax() noexcept {
 #endif
 }
 
+struct Sleeper {
+  const ShardLock* lock;
+  Sleeper* next = nullptr;
+  std::condition_variable bell{};
+};
+
+/// Where the waiters of some locks sleep, in the order that they came.
+struct Dormitory {
+  /// The link to the first sleeper that passes the test, or else the last link.
+  template <class Test>
+  Sleeper*& link_to(const Test& test) noexcept {
+    Sleeper** link = &first;
+    while (*link != nullptr && !test(**link)) link = &(*link)->next;
+    return *link;
+  }
+
+  std::mutex mutex;
+  Sleeper* first = nullptr;
+};
+
+Dormitory& dormitory_of(const ShardLock* lock) noexcept {
+  static constinit std::array<Dormitory, 61> all;
+  return all[reinterpret_cast<std::uintptr_t>(lock) % all.size()];
+}
+
 }  // namespace
 
 void ShardLock::wait_and_lock() noexcept {
   for (int spin = 0; spin < spins; ++spin) {
     relax();
-    if (state_.load(std::memory_order_relaxed) == open && try_lock()) return;
+    if (!held_.load(std::memory_order_relaxed) && try_lock()) return;
   }
-  // A thread that wakes cannot tell whether others still sleep, so it takes the lock as `awaited`.
-  while (state_.exchange(awaited) != open) state_.wait(awaited);
+  Dormitory& dormitory = dormitory_of(this);
+  std::unique_lock guard(dormitory.mutex);
+  Sleeper self{this};
+  const auto is_self = [&](const Sleeper& sleeper) { return &sleeper == &self; };
+  dormitory.link_to(is_self) = &self;
+  using std::chrono::milliseconds;
+  for (milliseconds nap(2);; nap = std::min(2 * nap, milliseconds(50))) {
+    // It stays set once this thread has the lock, since others may still sleep.
+    awaited_ = true;
+    if (try_lock()) break;
+    self.bell.wait_for(guard, nap);
+  }
+  dormitory.link_to(is_self) = self.next;
 }
 
 void ShardLock::wake_one() noexcept {
-  // notify_one may skip the system call if it counts no sleepers. This sequentially consistent
-  // write keeps that count from being read before the release of the lock is visible.
-  state_.fetch_or(0);
-  state_.notify_one();
+  Dormitory& dormitory = dormitory_of(this);
+  const std::lock_guard guard(dormitory.mutex);
+  awaited_ = false;
+  Sleeper* const first = dormitory.link_to([&](const Sleeper& one) { return one.lock == this; });
+  if (first != nullptr) first->bell.notify_one();
 }
 
 }  // namespace keywheel::detail

@@ -1,12 +1,14 @@
 #pragma once
 
 #include <atomic>
-#include <cstdint>
 
 namespace keywheel::detail {
 
-/// A mutex in one word, so that it shares a cache line with what it guards. A waiter spins briefly,
-/// then sleeps. The three states are those of Drepper's "Futexes Are Tricky".
+/// A mutex in two bytes, so that it shares a cache line with what it guards. A waiter spins
+/// briefly, then sleeps.
+///
+/// Unlocking is a plain store, since a second atomic update would cost as much as a lookup. So it
+/// can miss a thread that is just going to sleep, and for that reason no sleep is without end.
 class ShardLock {
  public:
   void lock() noexcept {
@@ -15,24 +17,19 @@ class ShardLock {
   }
 
   void unlock() noexcept {
-    if (state_.exchange(open, std::memory_order_release) == awaited) [[unlikely]]
+    held_.store(false, std::memory_order_release);
+    if (awaited_.load(std::memory_order_relaxed)) [[unlikely]]
       wake_one();
   }
 
  private:
-  static constexpr std::uint32_t open = 0;
-  static constexpr std::uint32_t held = 1;
-  static constexpr std::uint32_t awaited = 2;  ///< Held, and a thread may be asleep.
-
-  bool try_lock() noexcept {
-    std::uint32_t expected = open;
-    return state_.compare_exchange_strong(expected, held, std::memory_order_acquire,
-                                          std::memory_order_relaxed);
-  }
+  bool try_lock() noexcept { return !held_.exchange(true, std::memory_order_acquire); }
   void wait_and_lock() noexcept;
   void wake_one() noexcept;
 
-  std::atomic<std::uint32_t> state_{open};
+  std::atomic<bool> held_{false};
+  /// A thread may be asleep.
+  std::atomic<bool> awaited_{false};
 };
 
 }  // namespace keywheel::detail

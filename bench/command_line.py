@@ -11,6 +11,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import key_kinds
+from tables import at_least, row, table
 
 LINES = 10_000_000
 ROUNDS = 7
@@ -71,9 +72,9 @@ def commands(keywheel: str, folder: Path) -> dict[str, list[str]]:
 
 
 def main(keywheel: str) -> None:
-    print("\n## command-line\n\n### Ten million lines, 100 nodes\n")
-    print("| Keys | Command | ns a line | Peak MB (32) | `cut` over it (1.5x) |")
-    print("| --- | --- | --- | --- | --- |")
+    print("\n## command-line")
+    columns = ("Keys", "Command", "ns a line", "Peak MB (32)", "`cut` over it (1.5x)")
+    table("Ten million lines, 100 nodes", *columns)
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         every_job = commands(keywheel, folder)
@@ -91,10 +92,9 @@ def main(keywheel: str) -> None:
             ]
             times = [statistics.median(r[i][0] for r in rounds) for i in range(len(jobs))]
             for i, job in enumerate(jobs):
-                ratio = times[0] / times[i]
-                verdict = f"{ratio:.2f}x{'' if ratio >= 1.5 else ' (short)'}" if i else ""
+                verdict = at_least(times[0] / times[i], 1.5) if i else ""
                 peak = max(r[i][1] for r in rounds)
-                print(f"| {label} | {job} | {times[i]:.1f} | {peak:.0f} | {verdict} |")
+                row(label, job, f"{times[i]:.1f}", f"{peak:.0f}", verdict)
 
 
 if __name__ == "__main__":

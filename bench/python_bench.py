@@ -10,6 +10,7 @@ from typing import Any
 import key_kinds
 import keywheel
 import numpy
+import tables
 import uhashring
 
 try:
@@ -73,14 +74,13 @@ def race(count: int, make_keys: Callable[[int], list[str]]) -> dict[str, float]:
 def against(times: dict[str, float], ours: str, rival: str, target: int) -> list[str]:
     if rival not in times:
         return ["not installed", "not measured"]
-    ratio = times[rival] / times[ours]
-    return [f"{times[rival]:.1f}", f"{ratio:.1f}x" + (" (missed)" if ratio < target else "")]
+    return [f"{times[rival]:.1f}", tables.at_least(times[rival] / times[ours], target)]
 
 
 def table(title: str, headings: list[str], rows: dict[str, list[str]]) -> None:
-    print(f"\n### {title}\n\n| {' | '.join(headings)} |\n|{'---|' * len(headings)}")
+    tables.table(title, *headings)
     for name, cells in rows.items():
-        print(f"| {name} | {' | '.join(cells)} |")
+        tables.row(name, *cells)
 
 
 def main() -> None:

@@ -15,6 +15,7 @@ namespace {
 std::vector<WheelIndex> race_between_zones(const Roster& roster, std::span<const WheelNode> nodes,
                                            std::uint32_t slots) {
   std::vector<Entrant> entrants;
+  entrants.reserve(nodes.size());
   for (std::size_t i = 0; i < nodes.size(); ++i)
     entrants.push_back({static_cast<WheelIndex>(i), roster.zone(roster.members()[i])});
   return race_for_slots(nodes, entrants, roster.depth(), slots);

@@ -18,6 +18,13 @@ def test_the_client_finds_keys_as_the_server_does(guarded, client):
     )
 
 
+def test_a_reply_past_the_nesting_limit_is_an_error_and_the_client_goes_on(guarded, client):
+    ask = client()
+    assert ask("EVAL return{{{{1}}}} 1 k").split() == [*"[[[[1]]]]"]
+    assert "nested" in ask(f"EVAL return{'{' * 50}1{'}' * 50} 1 k")
+    assert ask("INCR k") == "1"
+
+
 def test_the_client_refuses_by_name_before_anything_runs(guarded, client):
     ask = client()
     for command in (

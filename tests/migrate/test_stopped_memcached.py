@@ -88,3 +88,12 @@ def test_invalidated_items_do_not_come_back_fresh(memcached_fleet, move):
     assert change.run()["copied"] == 1
     change.run("--finish")
     assert new.keys() == {b"fresh"}
+
+
+def test_the_first_item_that_expires_may_follow_others_in_flight(memcached_fleet, move):
+    old, new = memcached_fleet(2)
+    values = {key: key * 3000 for key in KEYS[:200]}
+    put(old, values)
+    put(old, {KEYS[7]: values[KEYS[7]]}, seconds=1000)
+    assert move([old], [new]).run()["copied"] == len(values)
+    assert {key: get(new, key) for key in values} == values

@@ -1,10 +1,12 @@
 """Passwords and certificates for etcd."""
 
+import socketserver
 import ssl
+import threading
 from pathlib import Path
 
 from certificates import make_certificates
-from etcd import eventually
+from etcd import eventually, with_enough_time
 from servers import HOST
 from stores import environment, node_names
 
@@ -107,6 +109,29 @@ def test_tls_with_client_certificates(keywheel, start_etcd, key, ring, watch, tm
         (url, {**good, "key": other.key}, "cannot be used"),
     ):
         assert words in keywheel.error("pull", where, env=environment(timeout=20, **settings))
+
+
+def test_a_hang_up_after_the_handshake_names_the_likely_cause(keywheel, tmp_path):
+    """It is all that a client sees if etcd's alert is lost, which depends on timing."""
+    files = make_certificates(tmp_path)
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.load_cert_chain(files.cert, files.key)
+
+    class HangUp(socketserver.BaseRequestHandler):
+        def handle(self):
+            context.wrap_socket(self.request, server_side=True).close()
+
+    with socketserver.TCPServer((HOST, 0), HangUp) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        url = f"etcds://{HOST}:{server.server_address[1]}/ring"
+
+        def attempt(seconds):
+            message = keywheel.error("pull", url, env=environment(timeout=seconds, ca=files.ca))
+            return "no answer in time" not in message and message
+
+        message = with_enough_time(attempt, 1)
+        server.shutdown()
+    assert "client certificate" in message
 
 
 def test_a_client_certificate_together_with_a_password(keywheel, start_etcd, key, ring, tmp_path):

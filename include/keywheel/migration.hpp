@@ -99,7 +99,8 @@ bool fail_over(RingStore& store, const ServerOptions& options, const std::string
 /// Removes the old copies, once the clients have switched.
 [[nodiscard]] MigrationSummary finish_stopped(const Cluster& before, const Cluster& after,
                                               const MigrationOptions& options);
-/// Removes the copies instead. Only for a move whose new ring no client has used.
+/// Removes the copies instead. Unless `delete_strays` is set, it fails if a client may have written
+/// to them or a server may have lost keys.
 [[nodiscard]] MigrationSummary abandon_stopped(const Cluster& before, const Cluster& after,
                                                const MigrationOptions& options);
 

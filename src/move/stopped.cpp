@@ -87,7 +87,7 @@ class StoppedMove {
       if (marker.move != id_) refuse_other_move(server);
       if (marker.stage == Stage::finishing) refuse_as_too_late(server);
     }
-    check_new_servers_unused();
+    if (!run_.options().delete_strays) check_copies_are_spare();
     drop_copies();
     erase_markers();
   }
@@ -98,17 +98,27 @@ class StoppedMove {
     for (const std::string& server : servers_) fleet->erase(server, 0, std::array{marker_key});
   }
 
-  /// Only the new ring's clients write to a server that the old ring does not have.
-  void check_new_servers_unused() const {
-    const std::vector<std::string> old_servers = servers_of(change_.from());
+  /// Refuses unless the originals are still there, and no client can have written to a copy.
+  void check_copies_are_spare() const {
+    const auto doubt = [](const std::string& server, const std::string& cause) {
+      refuse(server, cause +
+                         ". Nothing was deleted. If the old ring has all the data that you need, "
+                         "add --delete-strays");
+    };
+    if (markers_.size() < servers_.size())
+      doubt(unmarked_server(), "it has lost its record of the copy, and perhaps keys with it");
+    const std::vector<std::string> targets = change_.targets();
     const std::unique_ptr<Fleet> fleet = backend_->connect();
     for (const auto& [server, marker] : markers_) {
-      if (marker.stage != Stage::copied || std::ranges::count(old_servers, server) > 0) continue;
-      if (others_writes(*fleet, server) == marker.count) continue;
-      refuse(server,
-             "it was written to or restarted since the copy, so clients may have used the new "
-             "ring. Nothing was deleted. To go back with their writes, run --finish and then "
-             "migrate from the new ring to the old");
+      // Until the copy is complete, no client has been told to switch.
+      if (marker.stage != Stage::copied) continue;
+      const WriteCount now = others_writes(*fleet, server);
+      if (now.boot != marker.count.boot)
+        doubt(server, "it has restarted since the copy, and may have lost keys");
+      if (now == marker.count || std::ranges::count(targets, server) == 0) continue;
+      doubt(server,
+            "it was written to since the copy, so clients may have used the new ring. To go back "
+            "with their writes, run --finish and then migrate from the new ring to the old");
     }
   }
 

@@ -68,6 +68,26 @@ def test_abandoning_leaves_the_old_ring_as_it_was(grow):
     assert grow.run()["copied"] == len(grow.moving)
 
 
+def test_abandoning_keeps_the_copies_of_a_source_that_lost_its_data(grow):
+    grow.run()
+    source = grow.old[0]
+    source("flush_all" if isinstance(source, Memcached) else "FLUSHALL")
+    assert "lost its record" in grow.error("--abandon")
+    assert grow.new[2].keys() == set(grow.moving)
+
+
+def test_abandoning_after_writes_to_a_server_of_both_rings_must_be_confirmed(fleet, move):
+    two = fleet(2)
+    shrink = move(two, two[:1]).fill()
+    shrink.run()
+    key = shrink.moving[0]
+    put(two[0], {key: b"newer"})
+    assert "--delete-strays" in shrink.error("--abandon")
+    assert get(two[0], key) == b"newer"
+    assert shrink.run("--abandon", "--delete-strays")["deleted"] == len(shrink.moving)
+    assert shrink.originals_intact()
+
+
 def test_after_the_switch_the_way_back_is_to_finish_and_move_again(grow, keywheel):
     grow.run()
     key = grow.moving[0]

@@ -1,5 +1,6 @@
 """`migrate --writers-stopped`, in what is peculiar to memcached."""
 
+import getpass
 import time
 
 import pytest
@@ -97,3 +98,15 @@ def test_the_first_item_that_expires_may_follow_others_in_flight(memcached_fleet
     put(old, {KEYS[7]: values[KEYS[7]]}, seconds=1000)
     assert move([old], [new]).run()["copied"] == len(values)
     assert {key: get(new, key) for key in values} == values
+
+
+def test_many_large_items_to_a_unix_socket(memcached_fleet, servers, keywheel, write_ring):
+    [old] = memcached_fleet(1)
+    put(old, {b"key:%d" % i: bytes(16_000) for i in range(1500)})
+    path = servers.folder / "memcached.sock"
+    servers.start("memcached", "-s", path, "-u", getpass.getuser(), ready=path)
+    rings = [
+        write_ring(name, [address], backend="memcached")
+        for name, address in (("old.json", old.address), ("new.json", str(path)))
+    ]
+    assert keywheel.json("migrate", *rings, "--writers-stopped")["copied"] == 1500

@@ -32,10 +32,15 @@ void Copier::add(std::string_view key, const MetaReply& item) {
   batch.requests.text.append(source_.value(item.size)).append("\r\n");
   batch.requests.end_request();
   batch.items.emplace_back(key, item.size);
-  // The target stores these while the source sends more. Its replies are a few bytes each, so they
-  // cannot fill a socket meanwhile.
+  // The target stores these while the source sends more.
   constexpr std::size_t worth_sending = 15'000;
-  if (batch.requests.text.size() >= worth_sending) send(target, batch);
+  if (batch.requests.text.size() < worth_sending) return;
+  send(target, batch);
+  // It stops reading if its replies fill the socket, and on a Unix one a few hundred writes do.
+  constexpr std::size_t most_unanswered_sends = 32;
+  if (++batch.sends < most_unanswered_sends) return;
+  read_replies(targets_.to(target), batch);
+  batches_.erase(target);
 }
 
 void Copier::send(const std::string& target, Batch& batch) {

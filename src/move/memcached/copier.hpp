@@ -27,6 +27,7 @@ class Copier {
   struct Batch {
     /// Those not sent yet.
     Pipeline requests;
+    std::size_t sends = 0;
     std::int64_t now = 0;
     /// Each key, and the size of its value.
     std::vector<std::pair<std::string_view, std::uint64_t>> items;

@@ -13,6 +13,10 @@ namespace {
   throw Error(ErrorCode::invalid, fmt::format("node {}: {}", detail::quoted(node.name), cause));
 }
 
+bool has_port(const detail::HostPort& server) {
+  return server.port_number() >= 1 && server.port_number() <= 65535;
+}
+
 std::string yaml_string(const std::string& text) {
   YAML::Emitter emitter;
   emitter << YAML::DoubleQuoted << text;
@@ -23,9 +27,9 @@ std::string twemproxy_server(const Node& node) {
   const std::string& address = node.endpoint();
   if ((node.name + address).find(' ') != std::string::npos)
     refuse(node, "twemproxy takes no space in a name or an address");
-  const std::uint32_t port = detail::HostPort(address).port_number();
-  if (!address.starts_with('/') && (port == 0 || port > 65535))
-    refuse(node, "twemproxy needs its host:port; set its address");
+  const bool is_usable = address.starts_with('/') ? address.find(':') == std::string::npos
+                                                  : has_port(detail::HostPort(address));
+  if (!is_usable) refuse(node, "twemproxy needs its host:port or /socket; set its address");
   const std::string unnamed = fmt::format("{}:{}", address, node.weight);
   return node.address.empty() ? unnamed : unnamed + " " + node.name;
 }
@@ -48,7 +52,9 @@ std::string nginx_servers(const Cluster& cluster) {
   for (const Node& node : cluster.nodes) {
     if (node.endpoint() != node.name)
       refuse(node, "nginx places keys by a server's address, so that must be its name");
-    if (node.name.find_first_of(" ;{}#\"'\\") != std::string::npos)
+    const detail::HostPort server(node.name);
+    if (node.name.find_first_of(" ;{}#\"'\\") != std::string::npos ||
+        (!server.port.empty() && !has_port(server)))
       refuse(node, "that is not the address of an nginx server");
     text += node.weight == 0 ? fmt::format("    server {} down;\n", node.name)
                              : fmt::format("    server {} weight={};\n", node.name, node.weight);
@@ -56,13 +62,36 @@ std::string nginx_servers(const Cluster& cluster) {
   return text;
 }
 
+/// The importer knows what else the tool would refuse, or read as another ring.
+template <class Import>
+void check_reads_back(const Cluster& cluster, const Import& read_back) {
+  try {
+    if (fingerprint(read_back().cluster) == fingerprint(cluster)) return;
+  } catch (const Error& error) {
+    throw error.within("the exported config would be refused");
+  }
+  throw Error(ErrorCode::invalid, "the exported config would place keys differently");
+}
+
 }  // namespace
 
 std::string export_config(const Cluster& cluster) {
-  const Cluster checked = normalized(cluster);
+  Cluster checked = normalized(cluster);
   if (checked.nodes.empty()) throw Error(ErrorCode::invalid, "nodes: there is none to export");
-  if (checked.scheme == "twemproxy") return twemproxy_settings(checked);
-  if (checked.scheme == "nginx") return nginx_servers(checked);
+  // These change no owner, and a config has no place for them.
+  checked.replicas = 1;
+  for (Node& node : checked.nodes) node.zone.clear();
+  if (checked.scheme == "twemproxy") {
+    std::string text = twemproxy_settings(checked);
+    check_reads_back(checked, [&] { return import_twemproxy("pool:\n" + text); });
+    return text;
+  }
+  if (checked.scheme == "nginx") {
+    std::string text = nginx_servers(checked);
+    check_reads_back(
+        checked, [&] { return import_nginx("upstream u { hash $k consistent; " + text + "}"); });
+    return text;
+  }
   throw Error(ErrorCode::invalid,
               fmt::format("scheme: only twemproxy and nginx have a config to export, not {}",
                           checked.scheme));

@@ -24,6 +24,11 @@ def test_a_pool_comes_back_the_same(keywheel, write_ring, options):
     assert keywheel.json("plan", ring, "back.json")["moved"] == 0
 
 
+def test_zones_and_replicas_are_left_out(keywheel, write_ring):
+    ring = write_ring("ring.json", [{"name": "a:1", "zone": "z"}], scheme="nginx", replicas=2)
+    assert keywheel("export", ring) == "    server a:1 weight=1;\n"
+
+
 def test_an_upstream_comes_back_the_same(keywheel, write_ring):
     nodes = [
         {"name": "b:80", "weight": 3},
@@ -43,6 +48,10 @@ def test_an_upstream_comes_back_the_same(keywheel, write_ring):
         ("twemproxy", {"name": "a b", "address": "h:1"}, "no space"),
         ("twemproxy", "10.0.0.1:6379:1", "the weight is a field of its own"),
         ("nginx", {"name": "a", "address": "h:1"}, "must be its name"),
+        ("twemproxy", "/run/a:b", "/socket"),
+        ("twemproxy", {"name": "a\ufffe", "address": "h:1"}, "place keys differently"),
+        ("nginx", "::1", "in brackets"),
+        ("nginx", "a:99999", "not the address"),
         ("nginx", "a:1;include", "not the address"),
     ],
 )

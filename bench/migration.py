@@ -5,7 +5,9 @@ import json
 import subprocess
 import sys
 import time
+from collections.abc import Iterable
 from dataclasses import dataclass
+from statistics import median
 
 from fleets import (
     HOST,
@@ -24,6 +26,7 @@ from fleets import (
 from tables import at_least, row, table
 
 SLOTS = 16_384
+ROUNDS = 3
 MEMCACHED_TOOL = "/usr/share/memcached/scripts/memcached-tool"
 # The dump is timed on no more keys than this, to keep the suite short.
 MOST_DUMPED = 250_000
@@ -44,6 +47,14 @@ class Result:
     @property
     def rate(self) -> float:
         return self.keys / self.seconds
+
+
+def medians(rounds: Iterable[Iterable[Result]]) -> list[Result]:
+    """Of each mover's results, where a round has one for each."""
+    return [
+        Result(runs[0].keys, median(r.seconds for r in runs), median(r.stall_ms for r in runs))
+        for runs in zip(*rounds, strict=True)
+    ]
 
 
 def measure_redis(ports: list[int], *mover: object) -> Result:
@@ -134,11 +145,15 @@ def main(keywheel: str) -> None:
     table(title, "Values", "Keys moved", *movers, "Over default (5x)", "Over pipeline 1000 (1x)")
     stalls = {}
     for data in (SMALL, LARGE):
-        ours, usual, tuned = results = (
-            migrate_redis(keywheel, data),
-            reshard(data),
-            reshard(data, "--cluster-pipeline", 1000),
-        )
+        rounds = [
+            (
+                migrate_redis(keywheel, data),
+                reshard(data),
+                reshard(data, "--cluster-pipeline", 1000),
+            )
+            for _ in range(ROUNDS)
+        ]
+        ours, usual, tuned = results = medians(rounds)
         rates = (f"{result.rate:,.0f}" for result in results)
         ratios = at_least(ours.rate / usual.rate, 5), at_least(ours.rate / tuned.rate, 1)
         row(data.name, f"{ours.keys:,}", *rates, *ratios)
@@ -153,10 +168,8 @@ def main(keywheel: str) -> None:
     columns = ("`memcached-tool dump`", "`migrate`", "With `--finish`", "`migrate` over dump (15x)")
     table("One memcached server to another, keys a second", "Values", *columns)
     for data in (SMALL, LARGE):
-        rounds = [(dump_memcached(data), *migrate_memcached(keywheel, data)) for _ in range(3)]
-        dump, copy, whole = (
-            sorted(runs, key=lambda result: result.rate)[1] for runs in zip(*rounds, strict=True)
-        )
+        rounds = [(dump_memcached(data), *migrate_memcached(keywheel, data)) for _ in range(ROUNDS)]
+        dump, copy, whole = medians(rounds)
         rates = (f"{result.rate:,.0f}" for result in (dump, copy, whole))
         row(data.name, *rates, at_least(copy.rate / dump.rate, 15))
 

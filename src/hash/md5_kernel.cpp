@@ -10,6 +10,7 @@
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "hash/md5_kernel.cpp"
+#include <hwy/cache_control.h>
 #include <hwy/foreach_target.h>
 #include <hwy/highway.h>
 
@@ -100,9 +101,10 @@ HWY_INLINE void transpose(const Block* blocks, Vector* by_word) {
   }
 }
 
-/// Hashes the keys that `order` lists: at most group_size, by rising number of blocks.
+/// Hashes the keys that `order` lists: at most group_size, by rising number of blocks. Meanwhile it
+/// fetches those of `next`, since the CPU cannot foresee reads in this order.
 void hash_group(const std::string_view* keys, std::span<const std::uint16_t> order,
-                Md5Digest* digests) {
+                std::span<const std::uint16_t> next, Md5Digest* digests) {
   // Idle lanes work on whatever their block last held, and their results are never read.
   HWY_ALIGN std::array<Block, group_size> blocks;
   std::fill(blocks.begin() + static_cast<std::ptrdiff_t>(order.size()), blocks.end(), Block{});
@@ -111,6 +113,8 @@ void hash_group(const std::string_view* keys, std::span<const std::uint16_t> ord
 
   for (std::size_t index = 0, done = 0; done < order.size(); ++index) {
     for (std::size_t i = done; i < order.size(); ++i) pad_block(keys[order[i]], index, blocks[i]);
+    for (const std::uint16_t i : next)
+      hwy::Prefetch(keys[i].data() + std::min(64 * index, keys[i].size()));
     std::array<Vector, 16 * chains> by_word;
     for (std::size_t c = 0; c < chains; ++c) transpose(&blocks[c * lanes], &by_word[c * 16]);
     md5_compress<VectorOps, chains>(states.data(), by_word.data(), std::make_index_sequence<64>{});
@@ -151,7 +155,8 @@ void md5_batch(std::span<const std::string_view> keys, Md5Digest* digests) {
   std::span<const std::uint16_t> left(order.data(), count);
   while (left.size() >= worth_a_group) {
     const std::size_t taken = std::min(left.size(), group_size);
-    hash_group(keys.data(), left.first(taken), digests);
+    const std::size_t coming = longest < 56 ? 0 : std::min(left.size() - taken, group_size);
+    hash_group(keys.data(), left.first(taken), left.subspan(taken, coming), digests);
     left = left.subspan(taken);
   }
   for (const std::uint16_t i : left) digests[i] = md5(keys[i]);

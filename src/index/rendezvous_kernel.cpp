@@ -85,22 +85,24 @@ std::uint64_t sieve_draws(const RendezvousNodes& nodes, std::uint64_t hash, std:
   return hopeful;
 }
 
-std::size_t best_node(const RendezvousNodes& nodes, std::uint64_t hash) {
-  // With equal weights, scores are in the order of their draws.
-  if (nodes.equal_weights) return first_least<false>(nodes, hash);
-
+HWY_NOINLINE std::size_t best_weighted_node(const RendezvousNodes& nodes, std::uint64_t hash) {
   // Estimates name the likely winner. Only nodes whose estimate is under its true score can beat
   // it.
   const std::size_t likely = first_least<true>(nodes, hash);
   std::pair best(nodes.score_below(likely, hash, UINT64_MAX), likely);
-  for (std::size_t first = 0; first < nodes.count; first += 64) {
-    for (std::uint64_t left = sieve_draws(nodes, hash, first, best.first); left != 0;
-         left &= left - 1) {
-      const std::size_t i = first + static_cast<std::size_t>(std::countr_zero(left));
-      if (i != likely) best = std::min(best, {nodes.score_below(i, hash, best.first + 1), i});
-    }
+  const auto bound = hn::Set(reals, static_cast<float>(best.first) / 2);
+  std::size_t rivals = 0;
+  for (std::size_t i = 0; i < nodes.count; i += lanes)
+    rivals += hn::CountTrue(reals, half_scores(nodes, i, hash) <= bound);
+  for (std::size_t i = 0; rivals > 1 && i < nodes.count; ++i) {
+    best = std::min(best, {nodes.score_below(i, hash, best.first + 1), i});
   }
   return best.second;
+}
+
+std::size_t best_node(const RendezvousNodes& nodes, std::uint64_t hash) {
+  // With equal weights, scores are in the order of their draws.
+  return nodes.equal_weights ? first_least<false>(nodes, hash) : best_weighted_node(nodes, hash);
 }
 
 }  // namespace

@@ -59,6 +59,14 @@ struct Guard {
   bool operator==(const Guard& other) const;
 };
 
+/// What may happen to the values on a ring's servers.
+enum class Data : std::uint8_t {
+  /// None may be lost.
+  durable,
+  /// Any may be lost, but none may be stale.
+  cache,
+};
+
 /// Plain data: the contents of a ring file. Build a Placement from it to look keys up.
 struct Cluster {
   std::string scheme = "wheel";
@@ -69,6 +77,9 @@ struct Cluster {
   std::string backend{};
   std::vector<Node> nodes{};
   std::optional<Guard> guard{};
+  /// The Redis databases that belong to this ring, in rising order; empty for all of them.
+  std::vector<int> databases{};
+  Data data = Data::durable;
 
   /// The node with this name, or no_node. Takes linear time.
   [[nodiscard]] NodeId find(std::string_view name) const noexcept;

@@ -34,11 +34,25 @@ void set_option(Cluster& cluster, const std::string& setting) {
   }
 }
 
+std::vector<int> parse_databases(std::string_view list) {
+  std::vector<int> databases;
+  if (detail::lower_case(list) == "all") {
+    return databases;
+  }
+  for (std::size_t at = 0; at <= list.size();) {
+    const std::size_t end = std::min(list.find(',', at), list.size());
+    databases.push_back(static_cast<int>(
+        parse_whole("each of --databases", list.substr(at, end - at), 0, limits::database)));
+    at = end + 1;
+  }
+  return databases;
+}
+
 }  // namespace
 
 bool has_cluster_arguments(const Arguments& args) {
   return args.has("--scheme") || args.has("--option") || args.has("--replicas") ||
-         args.has("--backend");
+         args.has("--backend") || args.has("--databases") || args.has("--data");
 }
 
 void apply_cluster_arguments(const Arguments& args, Cluster& cluster) {
@@ -58,6 +72,12 @@ void apply_cluster_arguments(const Arguments& args, Cluster& cluster) {
   }
   if (args.has("--backend")) {
     cluster.backend = args.value("--backend");
+  }
+  if (args.has("--databases")) {
+    cluster.databases = parse_databases(args.value("--databases"));
+  }
+  if (args.has("--data")) {
+    cluster.data = parse_data(args.value("--data"));
   }
   if (new_scheme) {
     size_for_nodes(cluster);

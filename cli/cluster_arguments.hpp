@@ -12,8 +12,12 @@ inline constexpr Option option_option{
 inline constexpr Option replicas_option{"--replicas", "N", "Copies that the cluster keeps"};
 inline constexpr Option backend_option{"--backend", "B",
                                        "What the nodes run: redis, valkey or memcached"};
+inline constexpr Option databases_option{
+    "--databases", "LIST", "The Redis databases that belong to this ring, such as 0,1; or all"};
+inline constexpr Option data_option{
+    "--data", "KIND", "durable (the default), or cache: values may be lost, but never be stale"};
 
-/// Whether any of the four options above was given.
+/// Whether any of the options above was given.
 [[nodiscard]] bool has_cluster_arguments(const Arguments& args);
 
 /// Applies them. A new scheme keeps those options that it has too, and is sized for the nodes.

@@ -44,9 +44,52 @@ TEST(RingFile, EveryFieldSurvivesWritingAndReading) {
       .backend = "redis",
       .nodes = {{.name = R"(café "\)", .weight = 3, .zone = "z", .address = "[::1]:6379"},
                 {.name = "10.0.0.1:6379", .points = {0, (1ULL << 53) + 1, UINT64_MAX}},
-                {.name = "idle", .weight = 0}}};
+                {.name = "idle", .weight = 0}},
+      .databases = {0, limits::database},
+      .data = Data::cache};
   EXPECT_EQ(parse_cluster(format_cluster(cluster)), normalized(cluster));
   EXPECT_EQ(parse_cluster(format_cluster({})), normalized({}));
+}
+
+TEST(RingFile, ARingWithNoFieldOfFormat2IsWrittenAsFormat1) {
+  EXPECT_EQ(
+      format_cluster(parse_cluster(
+          R"({"keywheel": 2, "backend": "redis", "data": "durable", "nodes": [{"name": "a"}]})")),
+      R"({
+  "keywheel": 1,
+  "scheme": "wheel",
+  "options": {"slots": 262144},
+  "replicas": 1,
+  "backend": "redis",
+  "nodes": [
+    {"name": "a", "weight": 1}
+  ]
+}
+)");
+}
+
+TEST(RingFile, EachFieldOfFormat2RaisesTheVersionAndLeavesTheFingerprint) {
+  const Cluster plain = parse_cluster(with_nodes(R"({"name": "a"})"));
+  for (const std::string field : {R"("databases": [3],)", R"("data": "CACHE",)"}) {
+    const Cluster cluster = parse_cluster(with_nodes(R"({"name": "a"})", field));
+    Cluster moving = plain;
+    moving.guard = {
+        .fleet = "ab", .phase = Phase::move, .from = std::make_shared<Cluster>(cluster)};
+    for (const Cluster& ring : {cluster, moving}) {
+      EXPECT_THAT(format_cluster(ring), testing::StartsWith("{\n  \"keywheel\": 2,")) << field;
+      EXPECT_EQ(parse_cluster(format_cluster(ring)), ring) << field;
+      EXPECT_EQ(fingerprint(ring), fingerprint(plain)) << field;
+    }
+  }
+}
+
+TEST(RingFile, DatabasesAreSortedDistinctAndInRange) {
+  EXPECT_THAT(parse_cluster(with_nodes("", R"("databases": [7, "0", 7.0, 2],)")).databases,
+              testing::ElementsAre(0, 2, 7));
+  EXPECT_EQ(refusal(with_nodes("", R"("databases": [4294967296],)")).code(), ErrorCode::limit);
+  EXPECT_EQ(error_of([] { return normalized({.databases = {0, -1}}); }).code(), ErrorCode::invalid);
+  EXPECT_EQ(error_of([] { return normalized({.databases = {limits::database + 1}}); }).code(),
+            ErrorCode::limit);
 }
 
 TEST(RingFile, ReadsWhatEditorsAndTemplatesProduce) {
@@ -99,7 +142,14 @@ TEST(RingFile, ErrorsNameTheirCause) {
       {"[]", "must be an object"},
       {R"({"nodes": []})", R"("keywheel" is missing)"},
       {R"({"keywheel": 1})", R"("nodes" is missing)"},
-      {R"({"future": true, "keywheel": 2})", "format version 2"},
+      {R"({"future": true, "keywheel": 3})", "format version 3"},
+      {with_nodes("", R"("databases": [],)"), "databases is empty"},
+      {with_nodes("", R"("databases": 0,)"), "databases must be a list"},
+      {with_nodes("", R"("databases": [-1],)"), "each of databases must be a whole number"},
+      {with_nodes("", R"("databases": [0], "backend": "Memcached",)"), "memcached has none"},
+      {with_nodes("", R"("data": "cahce",)"), R"(did you mean "cache"?)"},
+      {with_nodes("", R"("data": "",)"), R"(data: "" is unknown)"},
+      {with_nodes("", R"("data": true,)"), "data must be text"},
       {with_nodes("", R"("replica": 2,)"), R"(did you mean "replicas"?)"},
       {with_nodes("", R"("nodes": [],)"), R"("nodes" is given twice)"},
       {with_nodes("", R"("options": {"slots": 1024.5},)"), "slots"},

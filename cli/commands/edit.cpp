@@ -90,7 +90,9 @@ Exit run_remove(const Arguments& args, Output& out) {
 Exit run_set(const Arguments& args, Output& out) {
   const std::vector<NodeArgument> nodes = node_arguments(args);
   if (nodes.empty() && !has_cluster_arguments(args)) {
-    throw UsageError("nothing to set; give a NODE, or --scheme, --option, --replicas or --backend");
+    throw UsageError(
+        "nothing to set; give a NODE, or --scheme, --option, --replicas, --backend, --databases or "
+        "--data");
   }
   if (args.has("--name") && nodes.size() != 1) {
     throw UsageError("--name takes exactly one NODE, the one to replace");
@@ -156,11 +158,12 @@ Command set_command() {
       .summary = "Change nodes or the cluster's settings, and show what that moves",
       .positionals = {ring_argument, {"NODE", node_help, Count::any}},
       .options = {weight_option, zone_option, address_option, points_option, name_option,
-                  scheme_option, option_option, replicas_option, backend_option, force_option,
-                  dry_run_option, json_option, top_option, all_option},
+                  scheme_option, option_option, replicas_option, backend_option, databases_option,
+                  data_option, force_option, dry_run_option, json_option, top_option, all_option},
       .examples = {"set ring.json cache-1 --weight 2",
                    "set ring.json cache-1,zone=a cache-2,zone=b --replicas 2",
                    "set ring.json cache-2 --name cache-9",
+                   "set ring.json --data cache --databases 0,1",
                    "set ring.json --scheme ring --option points=256 --dry-run"},
       .run = run_set,
   };

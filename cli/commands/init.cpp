@@ -53,6 +53,8 @@ Command init_command() {
                   option_option,
                   replicas_option,
                   backend_option,
+                  databases_option,
+                  data_option,
                   {"--force", "", "Replace RING if it exists"},
                   dry_run_option,
                   json_option,

@@ -67,6 +67,10 @@ enum class Data : std::uint8_t {
   cache,
 };
 
+[[nodiscard]] std::string_view to_string(Data data) noexcept;
+/// Reads "durable" or "cache", in any letter case. Throws Error for any other word.
+[[nodiscard]] Data parse_data(std::string_view word);
+
 /// Plain data: the contents of a ring file. Build a Placement from it to look keys up.
 struct Cluster {
   std::string scheme = "wheel";

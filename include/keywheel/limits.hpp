@@ -10,6 +10,8 @@ inline constexpr std::size_t nodes = 65'535;
 inline constexpr std::uint32_t weight = 1'000'000;
 /// Copies that a cluster keeps. A lookup may ask for a longer list.
 inline constexpr std::uint32_t replicas = 16;
+/// The number of a Redis database. Redis counts its databases in an int.
+inline constexpr int database = 2'147'483'646;
 /// Bytes in a node's name, zone or address.
 inline constexpr std::size_t name_bytes = 1024;
 /// Points on a ring, over all nodes.

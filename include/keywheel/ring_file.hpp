@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <filesystem>
 #include <functional>
 #include <string>
@@ -8,6 +9,12 @@
 #include <keywheel/cluster.hpp>
 
 namespace keywheel {
+
+/// The newest format of ring file that this release reads. It reads every earlier one too.
+inline constexpr std::uint32_t newest_format = 2;
+
+/// The oldest format that can hold this cluster, which is the one that it is written in.
+[[nodiscard]] std::uint32_t format_of(const Cluster& cluster) noexcept;
 
 // All of these throw Error, naming the file, the field and the cause. Clusters that they return are
 // normalized, and those that they write are checked first.

@@ -31,6 +31,8 @@ std::string_view to_string(Phase phase) noexcept {
   return names[static_cast<std::size_t>(phase)];
 }
 
+std::string_view to_string(Data data) noexcept { return data == Data::cache ? "cache" : "durable"; }
+
 void size_for_nodes(Cluster& cluster) {
   const detail::Scheme& scheme = detail::scheme_named(cluster.scheme);
   if (scheme.size_for_nodes != nullptr) scheme.size_for_nodes(cluster);

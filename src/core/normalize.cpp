@@ -152,6 +152,22 @@ void check_nodes(const std::vector<Node>& nodes, const detail::Scheme& scheme) {
   }
 }
 
+void normalize_databases(Cluster& cluster) {
+  std::vector<int>& databases = cluster.databases;
+  if (databases.empty()) return;
+  if (cluster.backend == "memcached") {
+    refuse("databases: memcached has none; leave the field out (`--databases all`)");
+  }
+  std::sort(databases.begin(), databases.end());
+  databases.erase(std::unique(databases.begin(), databases.end()), databases.end());
+  for (const int database : databases) {
+    if (database < 0 || database > limits::database) {
+      refuse(fmt::format("databases: {} is not from 0 to {}", database, limits::database),
+             database < 0 ? ErrorCode::invalid : ErrorCode::limit);
+    }
+  }
+}
+
 void normalize(Guard& guard) {
   if (guard.fleet.empty() || guard.fleet.size() > 32 ||
       guard.fleet.find_first_not_of("0123456789abcdef") != std::string::npos) {
@@ -176,6 +192,15 @@ const detail::Scheme& detail::scheme_named(std::string_view name) {
   refuse(fmt::format("scheme: {} is unknown; {}", detail::quoted(name), suggestion(name, names)));
 }
 
+Data parse_data(std::string_view word) {
+  const std::array names{to_string(Data::durable), to_string(Data::cache)};
+  try {
+    return choice_of(word, names) == to_string(Data::cache) ? Data::cache : Data::durable;
+  } catch (const Error& error) {
+    throw error.within("data");
+  }
+}
+
 Cluster normalized(Cluster cluster) {
   const detail::Scheme& scheme = detail::scheme_named(cluster.scheme);
   cluster.scheme = scheme.name;
@@ -192,6 +217,7 @@ Cluster normalized(Cluster cluster) {
       throw error.within("backend");
     }
   }
+  normalize_databases(cluster);
   if (cluster.guard) normalize(*cluster.guard);
   check_nodes(cluster.nodes, scheme);
   if (scheme.check != nullptr) scheme.check(cluster);

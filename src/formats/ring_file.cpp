@@ -20,12 +20,11 @@ namespace {
 
 using Json = nlohmann::json;
 
-constexpr std::uint64_t format_version = 1;
 // From here up, a double no longer tells neighbouring whole numbers apart.
 constexpr std::uint64_t inexact_double = std::uint64_t{1} << 53;
 
-constexpr std::array<std::string_view, 7> cluster_fields{
-    "keywheel", "scheme", "options", "replicas", "backend", "nodes", "guard"};
+constexpr std::array<std::string_view, 9> cluster_fields{
+    "keywheel", "scheme", "options", "replicas", "backend", "databases", "data", "nodes", "guard"};
 constexpr std::array<std::string_view, 4> guard_fields{"fleet", "epoch", "phase", "from"};
 constexpr std::array<std::string_view, 5> node_fields{"name", "weight", "zone", "address",
                                                       "points"};
@@ -126,6 +125,19 @@ std::vector<std::uint64_t> read_points(const Json& list) {
   return points;
 }
 
+std::vector<int> read_databases(const Json& list) {
+  require(list.is_array(), "databases", "a list of whole numbers, such as [0]", list);
+  if (list.empty()) {
+    refuse("databases is empty; list the ring's own, or leave it out for all of them");
+  }
+  std::vector<int> databases;
+  for (const Json& database : list) {
+    databases.push_back(static_cast<int>(
+        read_whole<std::uint32_t>(database, "each of databases", 0, limits::database)));
+  }
+  return databases;
+}
+
 Node read_node(const Json& object, std::size_t position) {
   Node node;
   try {
@@ -167,19 +179,20 @@ OptionValue read_option(const std::string& name, const Json& value) {
   return value.dump();
 }
 
-// Comes before the other fields, which a newer format may have changed.
+// Comes before the other fields, which a newer format may have changed. A version that is too low
+// for the fields is let through: someone has added one by hand, and what it means is plain.
 void check_version(const Json& root) {
   const Json* field = find_field(root, "keywheel");
   if (field == nullptr) {
     refuse(R"(the field "keywheel" is missing; a ring file begins {"keywheel": 1, ...)");
   }
   const std::uint64_t version = as_whole(*field).value_or(0);
-  require(version > 0, "keywheel", "the format version, 1", *field);
-  if (version > format_version) {
+  require(version > 0, "keywheel", "the format version, 1 or 2", *field);
+  if (version > newest_format) {
     refuse(
-        fmt::format("the file has format version {}, and this release reads version {}; "
+        fmt::format("the file has format version {}, and this release reads up to version {}; "
                     "upgrade keywheel",
-                    version, format_version));
+                    version, newest_format));
   }
 }
 
@@ -261,6 +274,12 @@ Cluster read_ring(const Json& root) {
   Cluster cluster;
   read_text(root, "scheme", cluster.scheme);
   read_text(root, "backend", cluster.backend);
+  if (const Json* databases = find_field(root, "databases")) {
+    cluster.databases = read_databases(*databases);
+  }
+  std::string data{to_string(cluster.data)};
+  read_text(root, "data", data);
+  cluster.data = parse_data(data);
   if (const Json* replicas = find_field(root, "replicas")) {
     cluster.replicas = read_whole<std::uint32_t>(*replicas, "replicas", 1, limits::replicas);
   }
@@ -292,9 +311,15 @@ Cluster read_ring(const Json& root) {
 std::string format_ring(const Cluster& normal) {
   std::string text = fmt::format(
       "{{\n  \"keywheel\": {},\n  \"scheme\": {},\n  \"options\": {},\n  \"replicas\": {},\n",
-      format_version, json_text(normal.scheme), format_options(normal.options), normal.replicas);
+      format_of(normal), json_text(normal.scheme), format_options(normal.options), normal.replicas);
   if (!normal.backend.empty()) {
     text += fmt::format("  \"backend\": {},\n", json_text(normal.backend));
+  }
+  if (!normal.databases.empty()) {
+    text += fmt::format("  \"databases\": [{}],\n", fmt::join(normal.databases, ", "));
+  }
+  if (normal.data != Data::durable) {
+    text += fmt::format("  \"data\": \"{}\",\n", to_string(normal.data));
   }
   text += "  \"nodes\": [";
   std::string_view separator = "\n    ";
@@ -312,6 +337,13 @@ std::string format_ring(const Cluster& normal) {
 }
 
 }  // namespace
+
+std::uint32_t format_of(const Cluster& cluster) noexcept {
+  if (!cluster.databases.empty() || cluster.data != Data::durable) {
+    return 2;
+  }
+  return cluster.guard && cluster.guard->from ? format_of(*cluster.guard->from) : 1;
+}
 
 Cluster parse_cluster(std::string_view text) {
   check_size(text);

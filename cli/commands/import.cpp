@@ -23,7 +23,10 @@ Exit run(const Arguments& args, Output& out) {
   apply_cluster_arguments(args, settings);
   Cluster cluster = file.cluster(settings);
   if (args.has("--backend")) {
-    cluster.backend = args.value("--backend");
+    cluster.backend = detail::lower_case(args.value("--backend"));
+    if (cluster.backend == "memcached") {
+      cluster.databases.clear();
+    }
   }
   out.write(format_cluster(cluster));
   return Exit::done;

@@ -32,7 +32,8 @@ enum class ConfigFormat : std::uint8_t { twemproxy, nginx, list, ring };
 /// What the text looks like. Whatever is none of the others is a server list.
 [[nodiscard]] ConfigFormat config_format(std::string_view text);
 
-/// One pool of a twemproxy YAML file. `pool` may be empty if there is only one.
+/// One pool of a twemproxy YAML file. `pool` may be empty if there is only one. A Redis pool
+/// owns just its `redis_db`.
 [[nodiscard]] Imported import_twemproxy(std::string_view text, std::string_view pool = {});
 
 /// One `upstream` block with `hash ... consistent`. `upstream` may be empty if there is only one.
@@ -44,7 +45,8 @@ enum class ConfigFormat : std::uint8_t { twemproxy, nginx, list, ring };
                                           const Options& options = {});
 
 /// The way back, for the schemes `twemproxy` and `nginx`: the settings of a pool that decide
-/// placement, or the `server` lines of an upstream, indented to go inside one.
+/// placement, with `redis_db` if the ring has exactly one database, or the `server` lines of an
+/// upstream, indented to go inside one.
 [[nodiscard]] std::string export_config(const Cluster& cluster);
 
 }  // namespace keywheel

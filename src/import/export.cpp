@@ -41,6 +41,7 @@ std::string twemproxy_settings(const Cluster& cluster) {
     if (word.empty()) continue;
     text += fmt::format("  {}: {}\n", name, name == "hash_tag" ? yaml_string(word) : word);
   }
+  for (const int database : cluster.databases) text += fmt::format("  redis_db: {}\n", database);
   text += "  servers:\n";
   for (const Node& node : cluster.nodes)
     text += fmt::format("    - {}\n", yaml_string(twemproxy_server(node)));
@@ -66,7 +67,8 @@ std::string nginx_servers(const Cluster& cluster) {
 template <class Import>
 void check_reads_back(const Cluster& cluster, const Import& read_back) {
   try {
-    if (fingerprint(read_back().cluster) == fingerprint(cluster)) return;
+    const Cluster back = read_back().cluster;
+    if (fingerprint(back) == fingerprint(cluster) && back.databases == cluster.databases) return;
   } catch (const Error& error) {
     throw error.within("the exported config would be refused");
   }
@@ -81,9 +83,12 @@ std::string export_config(const Cluster& cluster) {
   // These change no owner, and a config has no place for them.
   checked.replicas = 1;
   for (Node& node : checked.nodes) node.zone.clear();
+  // A pool uses one database, so a ring that has several cannot say which.
+  if (checked.scheme != "twemproxy" || checked.databases.size() > 1) checked.databases.clear();
   if (checked.scheme == "twemproxy") {
     std::string text = twemproxy_settings(checked);
-    check_reads_back(checked, [&] { return import_twemproxy("pool:\n" + text); });
+    const std::string pool = checked.databases.empty() ? "pool:\n" : "pool:\n  redis: true\n";
+    check_reads_back(checked, [&] { return import_twemproxy(pool + text); });
     return text;
   }
   if (checked.scheme == "nginx") {

@@ -21,11 +21,12 @@ using detail::YamlValue;
 using Kind = YamlValue::Kind;
 constexpr auto npos = std::string_view::npos;
 
+// All are twemproxy's but `data`, which is keywheel's own.
 constexpr auto pool_settings = std::to_array<std::string_view>(
     {"listen", "hash", "hash_tag", "distribution", "timeout", "backlog", "client_connections",
      "redis", "tcpkeepalive", "reuseport", "redis_auth", "redis_db", "preconnect",
      "auto_eject_hosts", "server_connections", "server_retry_timeout", "server_failure_limit",
-     "servers"});
+     "servers", "data"});
 
 bool is_word(const YamlValue& value) {
   return value.kind == Kind::scalar && value.text.find_first_of(" \t\n:=") == npos;
@@ -101,6 +102,20 @@ void set_option(Cluster& cluster, const YamlEntry& setting) {
   }
 }
 
+Data data_of(const YamlEntry& setting) {
+  const std::string word = word_of(setting);
+  try {
+    return parse_data(word);
+  } catch (const Error& error) {
+    refuse_line(setting.key->line, error.what());
+  }
+}
+
+int database_of(const YamlEntry& setting) {
+  return static_cast<int>(
+      detail::number_on_line(setting.key->line, "redis_db", word_of(setting), 0, limits::database));
+}
+
 /// Removes the last colon and what follows it, and returns that.
 std::string_view take_last_field(std::size_t line, std::string_view& text) {
   const std::size_t colon = text.rfind(':');
@@ -148,6 +163,7 @@ Imported import_twemproxy(std::string_view text, std::string_view pool) {
 
   Imported result;
   Cluster settings{.scheme = "twemproxy", .backend = "memcached"};
+  int database = 0;
   detail::ServerSet servers;
   for (const YamlEntry& setting : detail::entries_of(*chosen.value)) {
     check_known(setting);
@@ -158,6 +174,10 @@ Imported import_twemproxy(std::string_view text, std::string_view pool) {
       add_servers(servers, setting);
     } else if (name == "redis" && flag_of(setting)) {
       settings.backend = "redis";
+    } else if (name == "redis_db") {
+      database = database_of(setting);
+    } else if (name == "data") {
+      settings.data = data_of(setting);
     } else if (name == "auto_eject_hosts" && flag_of(setting)) {
       result.warnings.push_back(fmt::format(
           "line {}: with auto_eject_hosts, the ring matches only while no server is ejected",
@@ -167,6 +187,8 @@ Imported import_twemproxy(std::string_view text, std::string_view pool) {
   if (servers.empty()) {
     refuse_line(chosen.key->line, "pool " + detail::quoted(chosen.key->text) + " has no servers");
   }
+  // twemproxy ignores a memcached pool's redis_db.
+  if (settings.backend == "redis") settings.databases = {database};
   result.cluster = servers.cluster(std::move(settings));
   return result;
 }

@@ -1,6 +1,7 @@
 #include "findings.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <unordered_map>
 
 #include <fmt/core.h>
@@ -8,6 +9,30 @@
 #include "figures.hpp"
 
 namespace keywheel::cli {
+namespace {
+
+/// "25.00% of keys change owner (1 of 4)".
+std::string change_clause(const Plan& plan, double share, std::uint64_t keys,
+                          std::string_view noun) {
+  const std::string counts =
+      plan.basis == Basis::counted
+          ? fmt::format(" ({} of {})", with_commas(keys), with_commas(plan.keys))
+          : "";
+  return fmt::format("{}{} of keys change {}{}", plan.basis == Basis::estimated ? "About " : "",
+                     percent(share), noun, counts);
+}
+
+std::string owner_sentence(const Plan& plan) {
+  if (plan.moved == 0) {
+    return "No key changes owner.\n";
+  }
+  return fmt::format("{}; an even split needs {}, and {} move between unchanged nodes.\n",
+                     change_clause(plan, plan.moved, plan.moved_keys, "owner"),
+                     percent(plan.minimum),
+                     plan.between_unchanged == 0 ? "none" : percent(plan.between_unchanged));
+}
+
+}  // namespace
 
 std::string ring_sentence(const Placement& placement) {
   const Cluster& cluster = placement.cluster();
@@ -44,19 +69,45 @@ std::string balance_sentence(const Stats& stats) {
                      times(stats.peak_to_fair));
 }
 
+bool servers_differ_from_owners(const Plan& plan) {
+  // The two are sums of the same amounts, in different orders.
+  constexpr double rounding = 1e-12;
+  return plan.by_server.assumes_tags || std::abs(plan.by_server.moved - plan.moved) > rounding ||
+         std::abs(plan.by_server.minimum - plan.minimum) > rounding ||
+         (plan.by_server.moved == 0) != (plan.moved == 0);
+}
+
 std::string verdict(const Plan& plan) {
-  if (plan.moved == 0) {
-    return "No key changes owner.\n";
+  if (!servers_differ_from_owners(plan)) {
+    return owner_sentence(plan);
   }
-  const std::string counts =
-      plan.basis == Basis::counted
-          ? fmt::format(" ({} of {})", with_commas(plan.moved_keys), with_commas(plan.keys))
-          : "";
-  return fmt::format(
-      "{}{} of keys change owner{}; an even split needs {}, and {} move between unchanged nodes.\n",
-      plan.basis == Basis::estimated ? "About " : "", percent(plan.moved), counts,
-      percent(plan.minimum),
-      plan.between_unchanged == 0 ? "none" : percent(plan.between_unchanged));
+  const ServerMoves& data = plan.by_server;
+  if (data.moved == 0) {
+    return "No key changes server.\n";
+  }
+  if (data.assumes_tags) {
+    return fmt::format(
+        "The hash tag changes: if every key holds a tag, about {} of keys change server.\n",
+        percent(data.moved));
+  }
+  return fmt::format("{}; an even split needs {}.\n",
+                     change_clause(plan, data.moved, data.moved_keys, "server"),
+                     percent(data.minimum));
+}
+
+std::string verdict_note(const Plan& plan) {
+  if (!servers_differ_from_owners(plan)) {
+    return "";
+  }
+  if (plan.moved > 0) {
+    return (plan.by_server.assumes_tags ? "By node name, for keys without a tag: "
+                                        : "By node name: ") +
+           owner_sentence(plan);
+  }
+  if (plan.by_server.assumes_tags) {
+    return "Keys without a tag keep their node.\n";
+  }
+  return plan.address_changes.empty() ? "" : "Each key keeps its node, but nodes change address.\n";
 }
 
 bool keeps_replicas(const Plan& plan) {

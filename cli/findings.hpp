@@ -13,7 +13,11 @@ namespace keywheel::cli {
 [[nodiscard]] std::string ring_sentence(const Placement& placement);
 [[nodiscard]] std::string basis_sentence(Basis basis, std::uint64_t keys);
 [[nodiscard]] std::string balance_sentence(const Stats& stats);
+/// How much data changes server.
 [[nodiscard]] std::string verdict(const Plan& plan);
+/// What happens by node name, where the verdict does not tell; otherwise empty.
+[[nodiscard]] std::string verdict_note(const Plan& plan);
+[[nodiscard]] bool servers_differ_from_owners(const Plan& plan);
 
 /// "1.035x", or "-" for zero.
 [[nodiscard]] std::string times(double ratio);

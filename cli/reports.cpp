@@ -115,10 +115,11 @@ void print_plan(Output& out, const Plan& plan, ReportStyle style) {
     out.write(to_json(plan) + "\n");
     return;
   }
-  out.write(verdict(plan));
+  out.write(verdict(plan) + verdict_note(plan));
   if (keeps_replicas(plan)) {
     out.write(fmt::format("With {}, {} of all copies must be fetched by a new holder.\n",
-                          count_of(plan.after.replicas, "replica"), percent(plan.copies_moved)));
+                          count_of(plan.after.replicas, "replica"),
+                          percent(plan.by_server.copies_moved)));
   }
   if (plan.after.peak_to_fair == 0) {
     out.write("Afterwards no node has weight, so no key has an owner.\n");

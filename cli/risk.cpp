@@ -13,13 +13,16 @@ void refuse_risky(const Arguments& args, const Plan& plan) {
   }
   if (plan.after.peak_to_fair == 0) {
     throw Error(ErrorCode::invalid,
-                "the ring has no usable node, so no key would have an owner; --force publishes it "
+                "the ring has no usable node, so no client would take it; --force publishes it "
                 "all the same");
   }
-  if (plan.moved > 0.05 && plan.moved > 2 * plan.minimum) {
-    throw Error(ErrorCode::invalid, fmt::format("the ring moves {} of keys, more than twice the {} "
-                                                "that it must; --force publishes it all the same",
-                                                percent(plan.moved), percent(plan.minimum)));
+  const ServerMoves& data = plan.by_server;
+  if (data.moved > 0.05 && data.moved > 2 * data.minimum) {
+    throw Error(ErrorCode::invalid,
+                fmt::format("the ring moves {} of keys{} to another server, more than twice the {} "
+                            "that it must; --force publishes it all the same",
+                            percent(data.moved), data.assumes_tags ? " that hold a hash tag" : "",
+                            percent(data.minimum)));
   }
 }
 

@@ -11,7 +11,7 @@ inline constexpr Option force_option{
     "Publish even a ring with no usable node, or one that moves far more than it must"};
 
 /// Throws Error, unless force_option was given, if the plan leaves no usable node, or moves over 5%
-/// of keys and more than twice the least possible.
+/// of keys to another server and more than twice the least possible.
 void refuse_risky(const Arguments& args, const Plan& plan);
 
 }  // namespace keywheel::cli

@@ -1,12 +1,12 @@
-#include <algorithm>
 #include <bit>
+#include <optional>
 
 #include <fmt/core.h>
 #include <keywheel/report_json.hpp>
 
 #include "commands.hpp"
-#include "figures.hpp"
 #include "formats/atomic_file.hpp"
+#include "gate.hpp"
 #include "html/report.hpp"
 #include "records.hpp"
 #include "reports.hpp"
@@ -16,19 +16,6 @@
 
 namespace keywheel::cli {
 namespace {
-
-Exit gate(const Plan& result, double limit) {
-  // A sum of shares can be a rounding error above a limit that it meets exactly.
-  constexpr double tolerance = 1e-12;
-  const double worst = std::max(result.moved, result.copies_moved);
-  if (worst <= limit + tolerance) {
-    return Exit::done;
-  }
-  complain(fmt::format("{} of {} would move, which is over --max-moved {:g}%", percent(worst),
-                       result.copies_moved > result.moved + tolerance ? "copies" : "keys",
-                       limit * 100));
-  return Exit::over_limit;
-}
 
 // The two sides of a plan, and the end of a record that names a node of each.
 struct Sides {
@@ -50,7 +37,7 @@ struct Sides {
 
 Plan count(const Arguments& args, const Sides& sides, Output& out) {
   const bool list = args.has("--list");
-  PlanCounter counter{sides.before, sides.after};
+  PlanCounter counter{sides.before, sides.after, list ? Listing::copies : Listing::owners};
   count_keys(args, sides.before.cluster(), !list || !out.is_terminal(),
              [&](std::span<const std::string_view> keys) {
                sides.before.check_keys(keys);
@@ -122,8 +109,9 @@ Exit run(const Arguments& args, Output& out) {
                 "these rings do not divide up the same key hash, so there are no ranges to list; "
                 "--keys FILE --list names the keys that move");
   }
+  const auto gate = args.has("--max-moved") ? std::optional(Gate{result, limit}) : std::nullopt;
   if (page) {
-    detail::write_file(*page, plan_page(sides.before, sides.after, result));
+    detail::write_file(*page, plan_page(sides.before, sides.after, result, gate));
   }
   if (ranges && style.json) {
     write_json_with_ranges(out, sides, result);
@@ -141,7 +129,11 @@ Exit run(const Arguments& args, Output& out) {
     print_plan(out, result, style);
   }
   out.flush();
-  return args.has("--max-moved") ? gate(result, limit) : Exit::done;
+  if (gate && !gate->passed) {
+    complain(gate->finding);
+    return Exit::over_limit;
+  }
+  return Exit::done;
 }
 
 }  // namespace
@@ -154,10 +146,10 @@ Command plan_command() {
       .options = {keys_option,
                   nul_option,
                   live_option,
-                  {"--list", "", "Print key, from and to for each key that moves"},
+                  {"--list", "", "Print key, from and to for each copy that changes server"},
                   {"--ranges", "", "Print first, last, from and to for slots or hashes that move"},
                   {"--max-moved", "PCT",
-                   "Exit with status 3 if more keys or copies than this move"},
+                   "Exit with status 3 if more keys or copies than this change server"},
                   html_option,
                   json_option,
                   top_option,

@@ -19,6 +19,7 @@ body { margin: 0 auto; padding: 1.5rem; max-width: 66rem; background: var(--pape
 h1 { font-size: 1.45rem; line-height: 1.3; margin: 0 0 .4rem; overflow-wrap: anywhere }
 h2 { font-size: 1.1rem; margin: 1.8rem 0 .3rem }
 p { margin: .2rem 0 .6rem; color: var(--soft); overflow-wrap: anywhere }
+.gate { padding: .5rem .8rem; color: var(--ink); background: var(--tint); border-left: 5px solid var(--after) } .gate.fails { border-color: var(--before) }
 dl { display: flex; flex-wrap: wrap; gap: .6rem; margin: 1rem 0 }
 dl div { flex: 1 1 auto; padding: .6rem .8rem; background: var(--tint); border-radius: 6px }
 dt { color: var(--soft); font-size: .85rem } dd { margin: 0; white-space: nowrap; font-size: 1.15rem; font-weight: 600 }

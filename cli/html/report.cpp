@@ -188,16 +188,24 @@ std::string stats_page(const Placement& placement, const Stats& stats) {
                                 load_sections(nullptr, stats), footer()));
 }
 
-std::string plan_page(const Placement& before, const Placement& after, const Plan& plan) {
-  std::string text =
-      fmt::format("<h1>{}</h1>\n<p>Before: {}<br>After: {}<br>{}</p>\n<dl>\n",
-                  escaped(verdict(plan)), escaped(ring_sentence(before)),
+std::string plan_page(const Placement& before, const Placement& after, const Plan& plan,
+                      const std::optional<Gate>& gate) {
+  std::string text = fmt::format("<h1>{}</h1>\n", escaped(verdict(plan)));
+  if (gate) {
+    text += fmt::format("<p class=\"gate {0}\"><strong>The gate {0}.</strong> {1}.</p>\n",
+                        gate->passed ? "passes" : "fails", escaped(gate->finding));
+  }
+  if (servers_differ_from_owners(plan)) {
+    text += fmt::format("<p>{}Any pictures go by node name.</p>\n", escaped(verdict_note(plan)));
+  }
+  text +=
+      fmt::format("<p>Before: {}<br>After: {}<br>{}</p>\n<dl>\n", escaped(ring_sentence(before)),
                   escaped(ring_sentence(after)), escaped(basis_sentence(plan.basis, plan.keys)));
-  text += tile("Keys that move", percent(plan.moved)) +
-          tile("An even split needs", percent(plan.minimum)) +
+  text += tile("Keys that move", percent(plan.by_server.moved)) +
+          tile("An even split needs", percent(plan.by_server.minimum)) +
           tile("Between unchanged nodes", percent(plan.between_unchanged));
   if (keeps_replicas(plan)) {
-    text += tile("Copies to fetch", percent(plan.copies_moved));
+    text += tile("Copies to fetch", percent(plan.by_server.copies_moved));
   }
   text += tile("Busiest node over fair",
                times(plan.before.peak_to_fair) + " → " + times(plan.after.peak_to_fair)) +

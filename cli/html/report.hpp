@@ -6,6 +6,7 @@
 #include <keywheel/plan.hpp>
 
 #include "command.hpp"
+#include "gate.hpp"
 
 namespace keywheel::cli {
 
@@ -18,6 +19,6 @@ inline constexpr Option html_option{"--html", "FILE",
 
 [[nodiscard]] std::string stats_page(const Placement& placement, const Stats& stats);
 [[nodiscard]] std::string plan_page(const Placement& before, const Placement& after,
-                                    const Plan& plan);
+                                    const Plan& plan, const std::optional<Gate>& gate);
 
 }  // namespace keywheel::cli

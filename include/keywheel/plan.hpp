@@ -40,6 +40,23 @@ struct AddressChange {
   std::string to{};
 };
 
+/// A plan's figures as the data sees them: by server, which is a node's endpoint(), in place of by
+/// name. A node that is given another address takes its keys to another server, and a key that goes
+/// between two nodes with one address stays where it is.
+struct ServerMoves {
+  /// How many of Plan::keys change server; 0 when exact.
+  std::uint64_t moved_keys = 0;
+  /// The fraction of keys whose owner is on another server afterwards.
+  double moved = 0;
+  /// The sum of all servers' gains in fair share, or 1 if no node is left.
+  double minimum = 0;
+  /// The fraction of the copies kept afterwards that a server must fetch.
+  double copies_moved = 0;
+  /// The hash tag changes and no keys were given. Only the keys can tell how many hold a tag, so
+  /// these figures are for the worst case.
+  bool assumes_tags = false;
+};
+
 /// What replacing one placement with another would move.
 struct Plan {
   Basis basis = Basis::exact;
@@ -62,6 +79,7 @@ struct Plan {
   std::vector<AddressChange> address_changes{};
   Stats before{};
   Stats after{};
+  ServerMoves by_server{};
 };
 
 /// Exact where both sides divide up the same key hash, and an estimate otherwise.
@@ -82,22 +100,31 @@ struct MovedRange {
 void for_each_moved_range(const Placement& before, const Placement& after,
                           const std::function<void(const MovedRange&)>& visit);
 
-/// A key whose owner changes.
+/// A key whose owner changes, or one copy of a key that changes server.
 struct MovedKey {
   std::string_view key{};
   NodeId from = no_node;
   NodeId to = no_node;
 };
 
+/// What PlanCounter::add returns.
+enum class Listing : std::uint8_t {
+  /// Each key whose owner changes.
+  owners,
+  /// Each copy that a server must fetch or may drop, so a key can come several times. `from` drops
+  /// it and `to` fetches it; where a key's number of servers changes, one of them is no_node.
+  copies,
+};
+
 /// A Plan over the caller's keys, fed in batches. Memory does not grow with the number of keys.
 class PlanCounter {
  public:
-  PlanCounter(const Placement& before, const Placement& after);
+  PlanCounter(const Placement& before, const Placement& after, Listing listing = Listing::owners);
   PlanCounter(PlanCounter&&) noexcept;
   PlanCounter& operator=(PlanCounter&&) noexcept;
   ~PlanCounter();
 
-  /// Returns those of `keys` that change owner, in order. The span is valid until the next call.
+  /// Returns those of `keys` that move, in order. The span is valid until the next call.
   std::span<const MovedKey> add(std::span<const std::string_view> keys);
   [[nodiscard]] Plan result() const;
 

@@ -1,29 +1,71 @@
 #include <keywheel/plan.hpp>
 
+#include <algorithm>
+
+#include <fmt/core.h>
+
 #include <keywheel/error.hpp>
 
 #include "core/plan_tally.hpp"
+#include "schemes/scheme.hpp"
 
 namespace keywheel {
+namespace {
+
+std::string hash_tag_of(const Placement& placement) {
+  return detail::option<std::string>(placement.cluster(), "hash_tag");
+}
+
+/// A plan over the sample of keys, with a part of each put inside `tag` unless that is empty.
+Plan sampled(const Placement& before, const Placement& after, std::string_view tag) {
+  detail::PlanTally tally(before, after);
+  std::vector<MovedKey> moved;
+  std::vector<std::string> texts;
+  std::vector<std::string_view> tagged;
+  const auto add = [&](std::span<const std::string_view> keys) {
+    if (!tag.empty()) {
+      texts.clear();
+      for (const std::string_view key : keys)
+        texts.push_back(fmt::format("k{}{}{}k", tag[0], key, tag[1]));
+      tagged.assign(texts.begin(), texts.end());
+      keys = tagged;
+    }
+    moved.clear();
+    tally.add_keys(keys, moved);
+  };
+  detail::for_each_sample_batch(before.layout().lookup_steps() + after.layout().lookup_steps(),
+                                add);
+  return tally.result(Basis::estimated);
+}
+
+/// The sample's keys hold no tag, so a change of tag moves none of them. This raises `figures` to
+/// what it would move if every key held one.
+void assume_tags(const Placement& before, const Placement& after, ServerMoves& figures) {
+  const std::string old_tag = hash_tag_of(before);
+  const std::string new_tag = hash_tag_of(after);
+  if (old_tag == new_tag) return;
+  const ServerMoves tagged = sampled(before, after, old_tag.empty() ? new_tag : old_tag).by_server;
+  figures.moved_keys = std::max(figures.moved_keys, tagged.moved_keys);
+  figures.moved = std::max(figures.moved, tagged.moved);
+  figures.copies_moved = std::max(figures.copies_moved, tagged.copies_moved);
+  figures.assumes_tags = true;
+}
+
+}  // namespace
 
 Plan plan(const Placement& before, const Placement& after) {
   const detail::Layout& old_layout = before.layout();
   const detail::Layout& new_layout = after.layout();
-  detail::PlanTally tally(before, after);
   if (detail::share_cells(old_layout, new_layout)) {
+    detail::PlanTally tally(before, after);
     detail::for_each_common_cell(
         old_layout, new_layout,
         [&](std::uint64_t first, std::uint64_t last) { tally.add_cell(first, last); });
     return tally.result(Basis::exact);
   }
 
-  std::vector<MovedKey> moved;
-  detail::for_each_sample_batch(old_layout.lookup_steps() + new_layout.lookup_steps(),
-                                [&](auto keys) {
-                                  moved.clear();
-                                  tally.add_keys(keys, moved);
-                                });
-  Plan estimate = tally.result(Basis::estimated);
+  Plan estimate = sampled(before, after, "");
+  assume_tags(before, after, estimate.by_server);
   // A side's own balance can be exact even where the comparison is not.
   if (old_layout.has_cells()) estimate.before = stats(before);
   if (new_layout.has_cells()) estimate.after = stats(after);
@@ -57,8 +99,8 @@ struct PlanCounter::State {
   std::vector<MovedKey> moved{};
 };
 
-PlanCounter::PlanCounter(const Placement& before, const Placement& after)
-    : state_(std::make_unique<State>(State{detail::PlanTally(before, after)})) {}
+PlanCounter::PlanCounter(const Placement& before, const Placement& after, Listing listing)
+    : state_(std::make_unique<State>(State{detail::PlanTally(before, after, listing)})) {}
 PlanCounter::PlanCounter(PlanCounter&&) noexcept = default;
 PlanCounter& PlanCounter::operator=(PlanCounter&&) noexcept = default;
 PlanCounter::~PlanCounter() = default;

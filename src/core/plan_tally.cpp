@@ -41,11 +41,13 @@ std::vector<Move> PairTally::pairs() const {
   return pairs;
 }
 
-PlanTally::PlanTally(const Placement& before, const Placement& after)
+PlanTally::PlanTally(const Placement& before, const Placement& after, Listing listing)
     : before_(before),
       after_(after),
       match_(before.cluster(), after.cluster()),
       moves_(before.cluster().nodes.size(), after.cluster().nodes.size()),
+      servers_(before.cluster(), after.cluster()),
+      listing_(listing),
       lost_(before.cluster().nodes.size()),
       gained_(after.cluster().nodes.size()) {}
 
@@ -78,6 +80,7 @@ void PlanTally::add_cell(std::uint64_t first, std::uint64_t last) {
   before_.add(before.nodes(), amount);
   after_.add(after.nodes(), amount);
   add_change(before.nodes(), after.nodes(), amount);
+  if (!servers_.follows_names()) servers_.add(before.nodes(), after.nodes(), amount);
 }
 
 void PlanTally::add_keys(std::span<const std::string_view> keys, std::vector<MovedKey>& moved) {
@@ -100,9 +103,15 @@ void PlanTally::add_keys(std::span<const std::string_view> keys, std::vector<Mov
   const auto add_key = [&](std::size_t i, auto old_depth, auto new_depth) {
     const std::span<const NodeId> from = old_copies.all().subspan(i * old_depth, old_depth);
     const std::span<const NodeId> to = new_copies.all().subspan(i * new_depth, new_depth);
-    if (add_change(from, to, 1)) moved.push_back({keys[i], owner_of(from), owner_of(to)});
+    const bool changes_owner = add_change(from, to, 1);
+    if (!servers_.follows_names()) servers_.add(from, to, 1);
+    if (listing_ == Listing::copies) {
+      servers_.list(keys[i], from, to, moved);
+    } else if (changes_owner) {
+      moved.push_back({keys[i], owner_of(from), owner_of(to)});
+    }
   };
-  if (old_copies.depth() != new_copies.depth()) {
+  if (old_copies.depth() != new_copies.depth() || !servers_.follows_names()) {
     for (std::size_t i = 0; i < keys.size(); ++i)
       add_key(i, old_copies.depth(), new_copies.depth());
     return;
@@ -213,6 +222,7 @@ Plan PlanTally::result(Basis basis) const {
   plan.after = (basis == Basis::exact ? after_ : keys_after()).result(basis, plan.keys);
   report_moves(plan);
   report_nodes(plan);
+  plan.by_server = servers_.result(plan, total_, after_.layout().roster().depth());
   return plan;
 }
 

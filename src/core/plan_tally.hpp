@@ -5,6 +5,7 @@
 
 #include <keywheel/plan.hpp>
 
+#include "core/server_tally.hpp"
 #include "core/tally.hpp"
 
 namespace keywheel::detail {
@@ -46,9 +47,9 @@ class PairTally {
 /// Adds up a Plan from keys or from cells.
 class PlanTally {
  public:
-  PlanTally(const Placement& before, const Placement& after);
+  PlanTally(const Placement& before, const Placement& after, Listing listing = Listing::owners);
 
-  /// Counts a batch of at most batch_size keys, and appends those that change owner to `moved`.
+  /// Counts a batch of at most batch_size keys, and appends what the listing asks for to `moved`.
   void add_keys(std::span<const std::string_view> keys, std::vector<MovedKey>& moved);
   void add_cell(std::uint64_t first, std::uint64_t last);
   [[nodiscard]] Plan result(Basis basis) const;
@@ -67,6 +68,8 @@ class PlanTally {
   LoadTally after_;
   NodeMatch match_;
   PairTally moves_;
+  ServerTally servers_;
+  Listing listing_;
   /// Copies, by NodeId before and by NodeId after.
   std::vector<double> lost_;
   std::vector<double> gained_;

@@ -52,6 +52,11 @@ std::string to_json(const Plan& plan) {
   const auto address_object = [](const AddressChange& change) -> Json {
     return {{"node", change.node}, {"from", change.from}, {"to", change.to}};
   };
+  const Json by_server{{"moved_keys", plan.by_server.moved_keys},
+                       {"moved", plan.by_server.moved},
+                       {"minimum", plan.by_server.minimum},
+                       {"copies_moved", plan.by_server.copies_moved},
+                       {"assumes_tags", plan.by_server.assumes_tags}};
   const Json object{{"basis", to_string(plan.basis)},
                     {"keys", plan.keys},
                     {"moved_keys", plan.moved_keys},
@@ -59,6 +64,7 @@ std::string to_json(const Plan& plan) {
                     {"minimum", plan.minimum},
                     {"between_unchanged", plan.between_unchanged},
                     {"copies_moved", plan.copies_moved},
+                    {"by_server", by_server},
                     {"moves", list(plan.moves, move_object)},
                     {"copies", list(plan.copies, copy_object)},
                     {"address_changes", list(plan.address_changes, address_object)},

@@ -34,6 +34,12 @@ test("every way to describe a ring gives the same ring", () => {
   assert.deepEqual(new Ring({ nodes: 3 }).nodes, ["nodes"]);
 });
 
+test("a copy of a ring keeps its databases and its kind of data", () => {
+  const ring = new Ring(["a"], { databases: [3, 0], data: "cache" });
+  const { keywheel, databases, data } = new Ring(ring, { replicas: 2 }).toJSON();
+  assert.deepEqual([keywheel, databases, data], [2, [0, 3], "cache"]);
+});
+
 test("a setting that is undefined changes nothing", () => {
   const maglev = new Ring({ scheme: "maglev", nodes: ["a", "b"] }, { scheme: undefined });
   assert.equal(maglev.toJSON().scheme, "maglev");

@@ -64,6 +64,20 @@ def test_every_way_to_describe_a_ring_agrees(kw, write_ring):
     assert repr(ring) == f"<Ring wheel {ring.fingerprint} ['a', 'b']>"
 
 
+def test_a_ring_keeps_its_databases_and_its_kind_of_data(kw):
+    ring = kw.Ring(["a"], databases={3, 0}, data="cache")
+    for copy in (ring, pickle.loads(pickle.dumps(ring)), kw.Ring.from_json(ring.to_json())):
+        assert (copy.databases, copy.data) == ((0, 3), "cache")
+    assert (kw.Ring(["a"]).databases, kw.Ring(["a"]).data) == (None, "durable")
+    with pytest.raises(TypeError, match="list of database numbers"):
+        kw.Ring(["a"], databases="10")
+
+
+def test_a_plan_counts_a_change_of_address(kw):
+    plan = kw.Ring(["a"]).plan(kw.Ring([kw.Node("a", address="h:1")]))
+    assert (plan.moved, plan.by_server.moved) == (0, 1)
+
+
 def test_a_set_of_nodes_is_taken_in_name_order(kw):
     ring = kw.Ring(sorted(NAMES), scheme="jump")
     assert kw.Ring(set(NAMES), scheme="jump") == ring

@@ -16,16 +16,19 @@ export interface Settings {
   options?: Record<string, boolean | number | bigint | string>;
   replicas?: number;
   backend?: string;
+  /** The Redis databases that belong to the ring; all of them if left out. */
+  databases?: readonly number[];
+  data?: "durable" | "cache";
 }
 
 export interface Cluster extends Settings {
-  keywheel?: 1;
+  keywheel?: 1 | 2;
   nodes: readonly (string | Node)[];
 }
 
 /** A cluster with its defaults spelled out. */
 export interface RingFile extends Cluster {
-  keywheel: 1;
+  keywheel: 1 | 2;
   scheme: string;
   options: Record<string, boolean | number | string>;
   replicas: number;
@@ -77,6 +80,15 @@ export interface Plan {
   minimum: number;
   between_unchanged: number;
   copies_moved: number;
+  /** The same by address in place of name: the data that has to travel. */
+  by_server: {
+    moved_keys: number;
+    moved: number;
+    minimum: number;
+    copies_moved: number;
+    /** The hash tag changes, and these figures hold if every key has a tag. */
+    assumes_tags: boolean;
+  };
   /** Largest first. */
   moves: { from: string | null; to: string | null; share: number; keys: number }[];
   copies: { node: string; gained: number; lost: number }[];

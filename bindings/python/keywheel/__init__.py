@@ -5,7 +5,7 @@ from ._hasher import Hasher
 from ._keys import Key
 from ._native import version as _version
 from ._redis import RedisClient
-from ._reports import AddressChange, CopyChange, Load, Move, Plan, Stats
+from ._reports import AddressChange, CopyChange, Load, Move, Plan, ServerMoves, Stats
 from ._ring import Node, Ring
 from ._router import Route, Router
 from .errors import (
@@ -46,6 +46,7 @@ __all__ = [
     "Route",
     "Router",
     "ServerError",
+    "ServerMoves",
     "Stats",
     "StorageError",
     "UnavailableError",

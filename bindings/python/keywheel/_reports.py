@@ -59,6 +59,20 @@ class AddressChange:
 
 
 @dataclass(frozen=True)
+class ServerMoves:
+    """A plan's figures by address in place of name: the data that has to travel.
+
+    With `assumes_tags`, the hash tag changes, and they hold if every key has a tag.
+    """
+
+    moved_keys: int
+    moved: float
+    minimum: float
+    copies_moved: float
+    assumes_tags: bool
+
+
+@dataclass(frozen=True)
 class Plan:
     """What a change would move. `minimum` is what a perfectly even scheme would have to."""
 
@@ -69,6 +83,7 @@ class Plan:
     minimum: float
     between_unchanged: float
     copies_moved: float
+    by_server: ServerMoves
     moves: tuple[Move, ...] = field(repr=False)
     copies: tuple[CopyChange, ...] = field(repr=False)
     address_changes: tuple[AddressChange, ...] = field(repr=False)
@@ -85,6 +100,7 @@ def stats_from(report: dict[str, Any]) -> Stats:
 
 def plan_from(report: dict[str, Any]) -> Plan:
     parts: dict[str, Any] = {
+        "by_server": ServerMoves(**report["by_server"]),
         "moves": tuple(
             Move(it["from"], it["to"], it["share"], it["keys"]) for it in report["moves"]
         ),

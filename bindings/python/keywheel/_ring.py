@@ -61,6 +61,8 @@ class Ring(_native.Placement):
         options: Options | None = None,
         replicas: int = 1,
         backend: str | None = None,
+        databases: Iterable[int] | None = None,
+        data: str = "durable",
     ) -> None:
         if isinstance(nodes, str | bytes):
             raise TypeError("expected a list or dict of nodes; Ring.load reads a file")
@@ -74,10 +76,15 @@ class Ring(_native.Placement):
             "scheme": scheme,
             "options": dict(options or {}),
             "replicas": replicas,
+            "data": data,
             "nodes": listed,
         }
         if backend:
             document["backend"] = backend
+        if isinstance(databases, str | bytes):
+            raise TypeError("expected a list of database numbers, or None for all")
+        if databases is not None:
+            document["databases"] = list(databases)
         super().__init__(json.dumps(document, default=operator.index).encode())
 
     @classmethod
@@ -129,6 +136,16 @@ class Ring(_native.Placement):
     def replica_count(self) -> int:
         """How many copies of each key the cluster keeps."""
         return int(self._document.get("replicas", 1))
+
+    @property
+    def databases(self) -> tuple[int, ...] | None:
+        """The Redis databases that belong to the ring, or None for all of them."""
+        return tuple(self._document.get("databases", ())) or None
+
+    @property
+    def data(self) -> str:
+        """Either "durable", or "cache" if values may be lost but must never be stale."""
+        return str(self._document.get("data", "durable"))
 
     @property
     def fingerprint(self) -> str:

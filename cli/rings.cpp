@@ -2,13 +2,13 @@
 
 #include <random>
 #include <thread>
-#include <tuple>
 
 #include <fmt/core.h>
 #include <keywheel/migration.hpp>
 #include <keywheel/ring_file.hpp>
 
 #include "output.hpp"
+#include "store/readers.hpp"
 #include "store/stores.hpp"
 
 namespace keywheel::cli {
@@ -50,14 +50,14 @@ void edit_store(RingStore& store, const std::function<void(Cluster&)>& edit) {
 StoredRing last_good(RingStore& store, const std::optional<Revision>& current) {
   try {
     if (current) {
-      return {current->version, cluster_of(store, *current)};
+      return {current->version, detail::followable(store, *current)};
     }
   } catch (const Error& error) {
     complain(fmt::format("warning: {}", error.what()));
   }
   for (const Revision& revision : store.history(RingStore::history_depth)) {
     try {
-      return {revision.version, parse_cluster(revision.text)};
+      return {revision.version, detail::followable(store, revision)};
     } catch (const Error&) {
       continue;
     }
@@ -72,11 +72,12 @@ std::shared_ptr<RingStore> writable_store(const std::string& ring) {
   return open_store(ring);
 }
 
-StoredRing read_stored(const std::string& ring) {
+StoredRing read_stored(const std::string& ring, Reader reader) {
   const RingReference reference = RingReference::parse(ring);
   const auto store = open_store(reference.location);
   const Revision revision = reference.revision_in(*store);
-  return {revision.version, cluster_of(*store, revision)};
+  return {revision.version, reader == Reader::client ? detail::followable(*store, revision)
+                                                     : cluster_of(*store, revision)};
 }
 
 Cluster read_ring(const std::string& ring) { return RingReference::parse(ring).load(); }
@@ -97,14 +98,20 @@ void create_ring(const std::string& ring, bool dry_run, const Cluster& cluster, 
   }
   const std::string text = format_cluster(
       publishable(is_shared(ring) ? last_good(*store, current).cluster : Cluster{}, cluster));
-  if (!dry_run) {
+  if (dry_run) {
+    detail::check_readers(*store, text, current);
+  } else {
     store->publish(text, current);
   }
 }
 
 void edit_ring(const std::string& ring, bool dry_run, const std::function<void(Cluster&)>& edit) {
   if (dry_run) {
-    std::ignore = format_cluster(edited(ring, read_ring(ring), edit));
+    const std::string text = format_cluster(edited(ring, read_ring(ring), edit));
+    if (is_remote(ring)) {
+      const auto store = open_store(RingReference::parse(ring).location);
+      detail::check_readers(*store, text, store->read());
+    }
   } else if (const auto store = writable_store(ring); is_shared(ring)) {
     edit_store(*store, edit);
   } else {

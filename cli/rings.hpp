@@ -21,14 +21,17 @@ struct StoredRing {
   Cluster cluster;
 };
 
-/// What clients are serving: past a bad or missing document, the last good one, with a warning.
-/// An empty cluster at version 0 if there is none.
+/// What clients are serving: past a bad or missing document, or a ring with no usable node, the
+/// last good one, with a warning. An empty cluster at version 0 if there is none.
 [[nodiscard]] StoredRing last_good(RingStore& store, const std::optional<Revision>& current);
 
 /// Throws UsageError if `ring` names an earlier version.
 [[nodiscard]] std::shared_ptr<RingStore> writable_store(const std::string& ring);
 
-[[nodiscard]] StoredRing read_stored(const std::string& ring);
+/// Whom a ring is for. A client takes none that has no usable node.
+enum class Reader : std::uint8_t { person, client };
+
+[[nodiscard]] StoredRing read_stored(const std::string& ring, Reader reader = Reader::person);
 /// Also takes a pipe.
 [[nodiscard]] Cluster read_ring(const std::string& ring);
 [[nodiscard]] inline Placement load_ring(const std::string& ring) {

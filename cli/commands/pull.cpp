@@ -30,7 +30,8 @@ std::string version_line(std::uint64_t version, const std::string& fingerprint) 
 
 Exit run_pull(const Arguments& args, Output& out) {
   const std::string file = local_file(args);
-  const StoredRing ring = read_stored(args.value("STORE"));
+  const StoredRing ring =
+      read_stored(args.value("STORE"), file.empty() ? Reader::person : Reader::client);
   if (file.empty()) {
     out.write(format_cluster(ring.cluster));
   } else {

@@ -24,8 +24,8 @@ struct FollowOptions {
   ProblemHandler on_problem{};
 };
 
-/// Keeps a Router on a store's newest valid ring, from a thread of its own, for as long as it
-/// lives. It never goes back to an older version.
+/// Keeps a Router on a store's newest good ring, from a thread of its own, for as long as it
+/// lives. A good ring is valid and has a usable node. It never goes back to an older version.
 class Follower {
  public:
   /// Returns once the router has a ring, from the store or else from the cache file. Throws Error

@@ -32,6 +32,8 @@ struct ClientStatus {
   std::string name{};
   std::uint64_t version = 0;
   std::string fingerprint{};
+  /// The newest format of ring file that it reads.
+  std::uint64_t format = 1;
 };
 
 /// A client's entry in a store's list. It goes when this object does, or soon after the process
@@ -62,7 +64,8 @@ class RingStore {
   /// Stores `text` and returns its version, if the store still holds `expected` (or nothing, if
   /// that is empty). Otherwise throws ErrorCode::conflict. ErrorCode::outcome_unknown means that
   /// the reply was lost and the store could not be read again; after any other error nothing was
-  /// stored.
+  /// stored. The first ring in a newer format is refused, with ErrorCode::invalid, while one of
+  /// clients() cannot read it.
   virtual std::uint64_t publish(std::string_view text, const std::optional<Revision>& expected) = 0;
 
   /// Up to `most` revisions, the newest first.

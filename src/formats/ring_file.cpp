@@ -13,6 +13,7 @@
 
 #include "core/text.hpp"
 #include "formats/atomic_file.hpp"
+#include "formats/ring_format.hpp"
 #include "formats/strict_json.hpp"
 
 namespace keywheel {
@@ -336,7 +337,24 @@ std::string format_ring(const Cluster& normal) {
   return text + "\n}";
 }
 
+std::uint64_t format_in(const Json& ring) {
+  const Json* version = find_field(ring, "keywheel");
+  const Json* guard = find_field(ring, "guard");
+  const Json* from = guard != nullptr ? find_field(*guard, "from") : nullptr;
+  return std::max<std::uint64_t>({ring.contains("databases") || ring.contains("data") ? 2U : 1U,
+                                  version != nullptr ? as_whole(*version).value_or(1) : 1,
+                                  from != nullptr ? format_in(*from) : 1});
+}
+
 }  // namespace
+
+std::uint64_t detail::format_to_read(std::string_view text) {
+  try {
+    return format_in(parse_ring_json(text));
+  } catch (const Error&) {
+    return 1;
+  }
+}
 
 std::uint32_t format_of(const Cluster& cluster) noexcept {
   if (!cluster.databases.empty() || cluster.data != Data::durable) {

@@ -8,9 +8,8 @@
 
 #include <fmt/core.h>
 
-#include <keywheel/ring_file.hpp>
-
 #include "store/ring_cache.hpp"
+#include "store/stores.hpp"
 
 namespace keywheel {
 namespace {
@@ -76,7 +75,7 @@ class Follower::State {
     std::optional<Revision> cached;
     try {
       cached = cache_.load();
-      if (cached) std::ignore = parse_cluster(cached->text);
+      if (cached) std::ignore = detail::followable(*store_, *cached);
     } catch (const Error& error) {
       cached.reset();
       tell(error.within("the cache is of no use"));
@@ -129,7 +128,7 @@ class Follower::State {
   }
 
   void serve(const Revision& revision) {
-    router_.update(Placement(cluster_of(*store_, revision)),
+    router_.update(Placement(detail::followable(*store_, revision)),
                    std::max(revision.version, router_.snapshot()->version + 1));
     serving_ = revision;
     floor_ = revision.version;

@@ -3,6 +3,9 @@
 #include <keywheel/ring_file.hpp>
 #include <keywheel/store.hpp>
 
+#include "core/checked.hpp"
+#include "store/stores.hpp"
+
 namespace keywheel {
 
 Revision newest_of(RingStore& store) {
@@ -19,6 +22,21 @@ Cluster cluster_of(const RingStore& store, const Revision& revision) {
   } catch (const Error& error) {
     throw error.within(fmt::format("{}: version {}", store.location(), revision.version));
   }
+}
+
+bool detail::has_usable_node(const Cluster& cluster) {
+  return !roster_of(cluster).members().empty();
+}
+
+Cluster detail::followable(const RingStore& store, const Revision& revision) {
+  Cluster cluster = cluster_of(store, revision);
+  if (!has_usable_node(cluster)) {
+    throw Error(ErrorCode::invalid,
+                fmt::format("{}: version {}: the ring has no usable node, so no client takes it; "
+                            "add a node, or publish an earlier version from `keywheel history`",
+                            store.location(), revision.version));
+  }
+  return cluster;
 }
 
 }  // namespace keywheel

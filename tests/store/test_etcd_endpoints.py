@@ -1,5 +1,6 @@
 """Endpoints that are dead, silent or not etcd."""
 
+import json
 import os
 import socket
 
@@ -54,6 +55,24 @@ def test_proxies_and_redirects_are_not_followed(keywheel, etcd, key, proxy):
 def test_a_reply_that_is_not_etcds(keywheel, etcd, key, proxy, body):
     port = proxy(etcd, lambda request: request.answer(200, body)).port
     assert "JSON gateway" in keywheel.error("pull", etcd.url(key, [port]))
+
+
+@pytest.mark.parametrize("login", [{}, {"user": "root", "password": "secret"}], ids=len)
+def test_etcd_with_a_config_file_has_no_gateway_unless_told(keywheel, servers, tmp_path, login):
+    port, peer = servers.free_port(), f"http://{HOST}:{servers.free_port()}"
+    config = {
+        "name": "only",
+        "data-dir": str(tmp_path / "data"),
+        "listen-client-urls": f"http://{HOST}:{port}",
+        "advertise-client-urls": f"http://{HOST}:{port}",
+        "listen-peer-urls": peer,
+        "initial-advertise-peer-urls": peer,
+        "initial-cluster": f"only={peer}",
+    }
+    (tmp_path / "etcd.yml").write_text(json.dumps(config))
+    servers.start("etcd", f"--config-file={tmp_path / 'etcd.yml'}", ready=port)
+    message = keywheel.error("pull", f"etcd://{HOST}:{port}/k", env=environment(**login))
+    assert "`enable-grpc-gateway: true`" in message
 
 
 def test_an_endless_reply_is_cut_off(keywheel, etcd, key, proxy):

@@ -230,6 +230,11 @@ void Gateway::throw_if_final(const Refusal& refusal) const {
       throw Error(ErrorCode::io, "etcd is full; compact and defragment it, then disarm its alarm");
     case Kind::lease_gone:
       throw Error(ErrorCode::not_found, refusal.message);
+    case Kind::no_gateway:
+      throw Error(ErrorCode::unavailable,
+                  "the server has no JSON gateway (HTTP 404); if it is etcd 3.4 started with "
+                  "--config-file, add `enable-grpc-gateway: true` to that file and restart it, "
+                  "and otherwise check that this is etcd's client port");
     case Kind::authentication_off:
     case Kind::other:
       throw Error(ErrorCode::unavailable, "the server refused the request: " + refusal.message);

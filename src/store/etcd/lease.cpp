@@ -4,6 +4,8 @@
 #include <condition_variable>
 #include <thread>
 
+#include <keywheel/ring_file.hpp>
+
 #include "store/etcd/backoff.hpp"
 #include "store/etcd/unique_id.hpp"
 
@@ -25,7 +27,7 @@ class LeasedEntry final : public Registration {
       : gateway_(gateway),
         key_(clients_folder(key) + name + "/" + unique_id()),
         problem_(std::move(problem)),
-        status_{.name = name},
+        status_{.name = name, .format = newest_format},
         thread_([this](const std::stop_token& stop) { run(stop); }) {}
 
   void report(std::uint64_t version, const std::string& fingerprint) override {

@@ -138,6 +138,7 @@ Refusal::Kind classify(long http_status, std::string_view message) {
   }
   if (http_status == 401) return stale_token;
   if (http_status == 403) return forbidden;
+  if (http_status == 404) return no_gateway;
   if (http_status == 413) return too_large;
   const bool cut_short = http_status == 200 || http_status == 408 || http_status >= 499;
   return cut_short ? unsure : other;
@@ -196,8 +197,10 @@ std::string lease_request(std::uint64_t lease) {
 }
 
 std::string client_record(const ClientStatus& client) {
-  return Json{
-      {"name", client.name}, {"version", client.version}, {"fingerprint", client.fingerprint}}
+  return Json{{"name", client.name},
+              {"version", client.version},
+              {"fingerprint", client.fingerprint},
+              {"format", client.format}}
       .dump(-1, ' ', false, Json::error_handler_t::replace);
 }
 
@@ -268,7 +271,9 @@ std::optional<ClientStatus> parse_client_record(std::string_view record) {
     const Json client = parse_object(record);
     return ClientStatus{.name = std::string(text(client, "name")),
                         .version = positive(client, "version"),
-                        .fingerprint = std::string(text(client, "fingerprint"))};
+                        .fingerprint = std::string(text(client, "fingerprint")),
+                        // A client that names no format reads only the first.
+                        .format = std::max<std::uint64_t>(number(client, "format"), 1)};
   } catch (const Error&) {
     return std::nullopt;
   }

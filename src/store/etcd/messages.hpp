@@ -71,6 +71,7 @@ struct Refusal {
     too_large,
     out_of_space,
     lease_gone,
+    no_gateway,
     not_ready,  ///< Turned away before it could have any effect. Another member may take it.
     unsure,     ///< It may have taken effect, or may yet.
     other,

@@ -1,5 +1,6 @@
 // add, remove and set: each changes a ring and prints what that moves.
 
+#include <optional>
 #include <unordered_map>
 #include <unordered_set>
 
@@ -7,9 +8,11 @@
 
 #include "cluster_arguments.hpp"
 #include "commands.hpp"
+#include "core/addresses.hpp"
 #include "core/text.hpp"
 #include "node_arguments.hpp"
 #include "reports.hpp"
+#include "ring_warnings.hpp"
 #include "rings.hpp"
 #include "risk.hpp"
 #include "table.hpp"
@@ -20,35 +23,32 @@ namespace {
 constexpr Option name_option{"--name", "NEW",
                              "Replace NODE with NEW, at the same place in the list"};
 
-void warn_if_outgrown(const Placement& placement) {
-  constexpr std::size_t least_slots_a_node = 64;
-  const Cluster& cluster = placement.cluster();
-  if (cluster.options.contains("slots") && placement.point_count() > 0 &&
-      placement.point_count() < least_slots_a_node * cluster.nodes.size()) {
-    complain(
-        "warning: too few slots for this many nodes to be even; `set --option slots=N` "
-        "raises them, and moves nearly every key");
-  }
-}
-
 Exit edit_and_report(const Arguments& args, Output& out,
                      const std::function<void(Cluster&)>& change) {
   const ReportStyle style{args};
   const std::string& ring = args.value("RING");
   const bool dry_run = args.has("--dry-run");
+  std::optional<Placement> edited;
   Plan result;
   bool changed = false;
   edit_ring(ring, dry_run, [&](Cluster& cluster) {
     const Placement before{cluster};
     change(cluster);
-    const Placement after{cluster};
+    const Placement& after = edited.emplace(cluster);
+    detail::check_addresses(after.cluster());
     result = plan(before, after);
     changed = before.cluster() != after.cluster();
     if (changed && is_shared(ring)) {
       refuse_risky(args, result);
     }
-    warn_if_outgrown(after);
   });
+  if (edited) {
+    warn_if_outgrown(*edited);
+    warn_of_replicas(*edited, result.after);
+    if (is_shared(ring)) {
+      warn_if_unfollowable(*edited);
+    }
+  }
   if (!style.json) {
     if (dry_run) {
       out.write("Dry run: " + ring + " is not written.\n");

@@ -2,8 +2,10 @@
 
 #include "cluster_arguments.hpp"
 #include "commands.hpp"
+#include "core/addresses.hpp"
 #include "node_arguments.hpp"
 #include "reports.hpp"
+#include "ring_warnings.hpp"
 #include "rings.hpp"
 #include "table.hpp"
 
@@ -20,6 +22,7 @@ Exit run(const Arguments& args, Output& out) {
   apply_cluster_arguments(args, cluster);
   size_for_nodes(cluster);
   const Placement placement{cluster};
+  detail::check_addresses(placement.cluster());
   const Stats balance = stats(placement);
 
   const bool dry_run = args.has("--dry-run");
@@ -30,6 +33,10 @@ Exit run(const Arguments& args, Output& out) {
       throw Error(error.code(), std::string(error.what()) + "; --force replaces it");
     }
     throw;
+  }
+  warn_of_replicas(placement, balance);
+  if (is_shared(ring)) {
+    warn_if_unfollowable(placement);
   }
   if (!style.json) {
     out.write(dry_run ? "Dry run: " + ring + " is not written.\n" : "Created " + ring + ".\n");

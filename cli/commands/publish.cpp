@@ -4,9 +4,12 @@
 #include <keywheel/ring_file.hpp>
 
 #include "commands.hpp"
+#include "core/addresses.hpp"
 #include "reports.hpp"
+#include "ring_warnings.hpp"
 #include "rings.hpp"
 #include "risk.hpp"
+#include "store/readers.hpp"
 #include "table.hpp"
 
 namespace keywheel::cli {
@@ -24,6 +27,7 @@ Exit run(const Arguments& args, Output& out) {
                             store->location(), version, args.value("--if-version")));
   }
   const Cluster wanted = read_ring(args.value("RING"));
+  detail::check_addresses(wanted);
   const Cluster serving = last_good(*store, current).cluster;
   const Placement next{publishable(serving, wanted)};
   const Plan result = plan(Placement{serving}, next);
@@ -32,12 +36,16 @@ Exit run(const Arguments& args, Output& out) {
     out.flush();
   }
   refuse_risky(args, result);
+  warn_of_replicas(next, result.after);
+  warn_if_unfollowable(next);
 
   const std::string text = format_cluster(next.cluster());
   const bool dry_run = args.has("--dry-run");
   // A file that is the same still becomes a store, with a history.
   const bool is_news = !current || current->text != text || !is_shared(store->location());
-  if (is_news && !dry_run) {
+  if (dry_run) {
+    detail::check_readers(*store, text, current);
+  } else if (is_news) {
     version = store->publish(text, current);
   }
   if (style.json) {

@@ -112,6 +112,40 @@ def test_a_bad_document_is_reported_while_the_last_good_ring_serves(keywheel, st
     assert node_names(keywheel, "local.json") == ["a", "b", "c", "d"]
 
 
+@pytest.mark.parametrize("nodes", [b"", b'{"name":"a","weight":0}'])
+def test_no_client_takes_a_ring_with_no_usable_node(keywheel, store, ring, watch, nodes):
+    first = keywheel.json("publish", ring, store.location)
+    watcher = watch(store.location, "local.json", "--cache", "cache")
+    watcher.reaches(first["version"])
+    eventually(Path("cache").exists)
+    good = [Path(name).read_bytes() for name in ("local.json", "cache")]
+
+    store.put(b'{"keywheel":1,"nodes":[%s]}' % nodes)
+    watcher.complains("no usable node")
+    restarted = watch(store.location, "--cache", "cache")
+    restarted.complains("no usable node")
+    assert first["fingerprint"] in restarted.reaches(first["version"])
+    for command in ("watch", "pull"):
+        assert "no usable node" in keywheel.error(command, store.location, "local.json")
+    assert [Path(name).read_bytes() for name in ("local.json", "cache")] == good
+
+    keywheel("add", ring, "d")
+    repaired = keywheel.json("publish", ring, store.location)
+    assert repaired["plan"]["moved"] < 0.3, "it is planned against the ring that clients have"
+    eventually(lambda: repaired["fingerprint"] in watcher.lines()[-1])
+
+
+def test_forcing_an_empty_ring_says_that_clients_will_not_take_it(keywheel, store, write_ring):
+    for words in (
+        ["init", store.location, "--force"],
+        ["publish", write_ring("empty.json", []), store.location, "--force"],
+        ["remove", store.location, "a", "--force"],
+    ):
+        keywheel("publish", write_ring("one.json", "a"), store.location)
+        assert b"warning: no client takes" in keywheel.run(*words).stderr
+        assert node_names(keywheel, store.location) == []
+
+
 def test_a_password_in_a_url_is_refused_and_not_shown(keywheel):
     for command in ("pull", "stats", "history", "watch"):
         assert "hunter2" not in keywheel.error(command, "etcd://root:hunter2@127.0.0.1:1/ring")

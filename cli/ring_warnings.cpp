@@ -1,0 +1,91 @@
+#include "ring_warnings.hpp"
+
+#include <algorithm>
+#include <unordered_set>
+
+#include <fmt/core.h>
+
+#include "core/text.hpp"
+#include "figures.hpp"
+#include "findings.hpp"
+#include "output.hpp"
+#include "store/stores.hpp"
+
+namespace keywheel::cli {
+namespace {
+
+void warn_of_few_servers(const Placement& placement, const Stats& balance) {
+  std::unordered_set<std::string_view> servers;
+  std::size_t nodes = 0;
+  for (NodeId id = 0; id < balance.nodes.size(); ++id) {
+    if (balance.nodes[id].weight > 0) {
+      servers.insert(placement.node(id).endpoint());
+      ++nodes;
+    }
+  }
+  if (nodes > 0 && servers.size() < balance.replicas) {
+    complain(fmt::format(
+        "warning: the ring asks for {} but has only {}, so no key is on that many servers; add "
+        "servers, or lower --replicas",
+        count_of(balance.replicas, "replica"),
+        count_of(servers.size(), servers.size() == nodes ? "usable node" : "server")));
+  }
+}
+
+// Zones are filled evenly before weights count, so a small one is given more than its share.
+void warn_of_small_zones(const Placement& placement, const Stats& balance) {
+  const auto has_weight = [](const Load& load) { return load.weight > 0; };
+  // With no node to spare, each holds every key whatever the zones are.
+  if (std::count_if(balance.nodes.begin(), balance.nodes.end(), has_weight) <= balance.replicas) {
+    return;
+  }
+  constexpr std::string_view cause =
+      "as each key's copies go to different zones; give the zones like weights";
+  std::unordered_set<std::string_view> named_zones;
+  for (NodeId id = 0; id < balance.nodes.size(); ++id) {
+    const Load& node = balance.nodes[id];
+    if (node.share * balance.replicas > 1 - 1e-9 && node.to_fair() > 1.1) {
+      complain(fmt::format("warning: node {} holds a copy of every key, {} its fair share, {}",
+                           detail::quoted(node.name), over_fair(node), cause));
+      named_zones.insert(placement.node(id).zone);
+    }
+  }
+  // With a choice of zones, weights decide, and any excess is the scheme's own unevenness.
+  for (const Load& zone : balance.zones) {
+    const bool holds_all = zone.share * balance.replicas > 1 - 1e-9;
+    if (holds_all && zone.to_fair() > 1.5 && !named_zones.contains(zone.name)) {
+      complain(fmt::format("warning: zone {} holds a copy of every key, {} its fair share, {}",
+                           detail::quoted(zone.name), over_fair(zone), cause));
+    }
+  }
+}
+
+}  // namespace
+
+void warn_of_replicas(const Placement& placement, const Stats& balance) {
+  if (balance.replicas > 1) {
+    warn_of_few_servers(placement, balance);
+    warn_of_small_zones(placement, balance);
+  }
+}
+
+void warn_if_outgrown(const Placement& placement) {
+  constexpr std::size_t least_slots_a_node = 64;
+  const Cluster& cluster = placement.cluster();
+  if (cluster.options.contains("slots") && placement.point_count() > 0 &&
+      placement.point_count() < least_slots_a_node * cluster.nodes.size()) {
+    complain(
+        "warning: too few slots for this many nodes to be even; `set --option slots=N` "
+        "raises them, and moves nearly every key");
+  }
+}
+
+void warn_if_unfollowable(const Placement& placement) {
+  if (!detail::has_usable_node(placement.cluster())) {
+    complain(
+        "warning: no client takes a ring with no usable node; each keeps the last ring that it "
+        "had, and one that has none cannot start");
+  }
+}
+
+}  // namespace keywheel::cli

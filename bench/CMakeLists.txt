@@ -1,4 +1,5 @@
 find_library(MEMCACHED_LIBRARY memcached REQUIRED)
+find_library(HIREDIS_LIBRARY hiredis REQUIRED)
 find_package(TBB REQUIRED)
 find_path(CUCKOO_INCLUDE_DIR libcuckoo/cuckoohash_map.hh REQUIRED)
 

@@ -1,6 +1,7 @@
 #include "migration_report.hpp"
 
 #include <fmt/format.h>
+#include <nlohmann/json.hpp>
 
 #include "core/text.hpp"
 #include "figures.hpp"
@@ -39,6 +40,7 @@ void write_findings_json(Output& out, const MigrationSummary& summary) {
   };
   out.write(fmt::format(R"("complete":{},"failed":{},"strays":{},"seconds":{:.3f})",
                         summary.complete, summary.failed, summary.strays, summary.seconds));
+  write_list(out, "dropped_examples", summary.dropped_examples, write_problem);
   write_list(out, "failed_examples", summary.failed_examples, write_problem);
   write_list(out, "stray_examples", summary.stray_examples, write_problem);
   write_list(out, "notes", summary.notes,
@@ -55,7 +57,17 @@ void write_problems(Output& out, const std::vector<KeyProblem>& problems) {
   }
 }
 
-void write_findings(Output& out, const MigrationSummary& summary) {
+}  // namespace
+
+void print_findings(Output& out, const MigrationSummary& summary) {
+  if (summary.discarded > 0) {
+    out.write(fmt::format("Discarded, as you asked: {}.\n", count_of(summary.discarded, "key")));
+  }
+  if (summary.dropped > 0) {
+    out.write(fmt::format("Dropped, rather than risk an old value: {}, such as:\n",
+                          count_of(summary.dropped, "key")));
+    write_problems(out, summary.dropped_examples);
+  }
   if (summary.failed > 0) {
     out.write(fmt::format("{} failed, such as:\n", count_of(summary.failed, "key")));
     write_problems(out, summary.failed_examples);
@@ -70,12 +82,11 @@ void write_findings(Output& out, const MigrationSummary& summary) {
   }
 }
 
-}  // namespace
-
 void print_summary(Output& out, const MigrationSummary& summary, ReportStyle style) {
   if (style.json) {
-    out.write(fmt::format(R"({{"copied":{},"copied_bytes":{},"deleted":{},)", summary.copied,
-                          summary.copied_bytes, summary.deleted));
+    out.write(fmt::format(
+        R"({{"copied":{},"copied_bytes":{},"deleted":{},"discarded":{},"dropped":{},)",
+        summary.copied, summary.copied_bytes, summary.deleted, summary.discarded, summary.dropped));
     write_findings_json(out, summary);
     return;
   }
@@ -83,12 +94,12 @@ void print_summary(Output& out, const MigrationSummary& summary, ReportStyle sty
                         summary.complete ? "Done" : "Not done", count_of(summary.copied, "key"),
                         count_of(summary.copied_bytes, "byte"), with_commas(summary.deleted),
                         summary.seconds));
-  write_findings(out, summary);
+  print_findings(out, summary);
 }
 
 void print_survey(Output& out, const MoveSurvey& survey, ReportStyle style) {
   if (style.json) {
-    out.write(fmt::format(R"({{"keys":{})", survey.keys));
+    out.write(fmt::format(R"({{"keys":{},"refused":{})", survey.keys, survey.refused));
     write_list(out, "flows", survey.flows, [&](const MoveSurvey::Flow& flow) {
       out.write(fmt::format(R"({{"from":{},"to":{},"keys":{},"bytes":{}}})", json_of(flow.from),
                             json_of(flow.to), flow.keys, flow.bytes));
@@ -119,9 +130,50 @@ void print_survey(Output& out, const MoveSurvey& survey, ReportStyle style) {
   }
   out.write(fmt::format("Dry run: {} would move, taking {}.\n", count_of(survey.keys, "key"),
                         count_of(bytes, "byte")));
-  write_findings(out, survey.summary);
+  print_findings(out, survey.summary);
   flows.print(out, style.max_rows);
   biggest.print(out, style.max_rows);
+}
+
+void print_health(Output& out, const FleetHealth& health, std::size_t max_rows) {
+  Table table{
+      {{"SERVER", left}, {"STATE", left}, {"EPOCH", left}, {"KEYS"}, {"BYTES USED"}, {"LIMIT"}}};
+  for (const FleetHealth::Server& server : health.servers) {
+    const bool is_usual = server.reachable && !server.is_replica &&
+                          (server.epoch.empty() || server.epoch == "current");
+    const auto figure = [&](std::uint64_t number) {
+      return server.reachable ? with_commas(number) : "-";
+    };
+    table.add({.cells = {server.address,
+                         !server.reachable   ? "unreachable"
+                         : server.is_replica ? "replica"
+                                             : "primary",
+                         server.epoch.empty() ? "-" : server.epoch, figure(server.keys),
+                         figure(server.used_bytes),
+                         server.reachable && server.limit_bytes == 0 ? "none"
+                                                                     : figure(server.limit_bytes)},
+               .rank = is_usual ? 0.0 : 1.0});
+  }
+  table.print(out, max_rows);
+  out.write(health.clients_work ? "\nClients can use every server.\n" : "\nClients would fail.\n");
+}
+
+std::string health_json(const FleetHealth& health) {
+  nlohmann::ordered_json servers = nlohmann::ordered_json::array();
+  for (const FleetHealth::Server& server : health.servers) {
+    servers.push_back({{"address", server.address},
+                       {"reachable", server.reachable},
+                       {"replica", server.is_replica},
+                       {"epoch", server.epoch},
+                       {"keys", server.keys},
+                       {"used_bytes", server.used_bytes},
+                       {"limit_bytes", server.limit_bytes}});
+  }
+  return nlohmann::ordered_json{{"clients_work", health.clients_work},
+                                {"servers", servers},
+                                {"problems", health.problems},
+                                {"advice", health.advice}}
+      .dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
 }
 
 }  // namespace keywheel::cli

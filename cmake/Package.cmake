@@ -12,6 +12,6 @@ set(CPACK_DEBIAN_PACKAGE_SECTION utils)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
 # Only for linking the static C++ libraries.
 set(CPACK_DEBIAN_PACKAGE_SUGGESTS
-    "libcurl4-openssl-dev, libfmt-dev, libhiredis-dev, libhwy-dev, libssl-dev, libyaml-cpp-dev")
+    "libcurl4-openssl-dev, libfmt-dev, libhwy-dev, libssl-dev, libyaml-cpp-dev")
 
 include(CPack)

@@ -9,9 +9,9 @@ void run(std::string_view input) {
     static_cast<void>(expiry_argument(reply->time_left, 1'800'000'000));
   }
   static_cast<void>(parse_stat(input));
-  if (const auto key = parse_listed_key(input)) {
+  if (std::string key; parse_listed_item(input, key)) {
     std::string request;
-    append_request(request, "mg", *key, "v");
+    append_request(request, "mg", key, "v");
     require(request.find('\n') == request.size() - 1);
   }
 }

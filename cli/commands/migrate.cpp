@@ -2,6 +2,7 @@
 
 #include <thread>
 
+#include "cluster_arguments.hpp"
 #include "commands.hpp"
 #include "migration_report.hpp"
 #include "progress.hpp"
@@ -22,6 +23,9 @@ void check_usage(const Arguments& args) {
   }
   if (args.has("--revert") && args.has("--writers-stopped")) {
     throw UsageError("--revert is for an online migration; with --writers-stopped, use --abandon");
+  }
+  if (args.has("--writers-stopped")) {
+    args.require_with("--refill", "--finish");
   }
   args.forbid_together("--revert", "--dry-run");
   args.forbid_together("--finish", "--dry-run");
@@ -64,6 +68,10 @@ Exit run_migrate(const Arguments& args, Output& out) {
       .rate = args.has("--rate") ? parse_real("--rate", args.value("--rate"), 1, 1e9, "") : 0,
       .delete_strays = args.has("--delete-strays"),
       .restart = args.has("--restart"),
+      .force = args.has("--force"),
+      .refill = args.has("--refill"),
+      .current_name = args.value("CURRENT"),
+      .next_name = args.value(args.has("NEW") ? "NEW" : "CURRENT"),
       .stop = stop.get_token(),
       .on_progress = [&](const MigrationProgress& now) {
         progress->update_step(now.step, now.done, now.total);
@@ -82,26 +90,62 @@ Exit run_migrate(const Arguments& args, Output& out) {
   return summary.complete ? Exit::done : Exit::failed;
 }
 
-Exit run_guard(const Arguments& args, Output& out) {
-  args.require_with("--force", "--off");
-  args.require_with("--failover", "--address");
-  args.require_with("--address", "--failover");
-  args.forbid_together("--failover", "--off");
-  const auto store = writable_store(args.value("STORE"));
-  if (args.has("--failover")) {
-    const bool fenced = fail_over(*store, ServerOptions::from_environment(),
-                                  args.value("--failover"), args.value("--address"));
-    out.write(fenced ? "The replica has taken over, and the old server is fenced.\n"
-                     : "The replica has taken over. The old server could not be fenced: let it "
-                       "take no writes until every client has the new ring.\n");
-  } else if (args.has("--off")) {
-    unguard_fleet(*store, ServerOptions::from_environment(), args.has("--force"));
-    out.write("The fleet is not guarded.\n");
-  } else {
-    guard_fleet(*store, ServerOptions::from_environment());
-    out.write("The fleet is guarded. Every writer must use keywheel's client.\n");
+void check_guard_usage(const Arguments& args) {
+  const std::array jobs{"--failover", "--replace", "--drop", "--restore", "--off", "--data"};
+  for (std::size_t i = 0; i < jobs.size(); ++i) {
+    for (std::size_t j = 0; j < i; ++j) {
+      args.forbid_together(jobs[j], jobs[i]);
+    }
   }
-  return Exit::done;
+  args.require_with("--failover", "--address");
+  args.require_with("--replace", "--address");
+  if (!args.has("--replace")) {
+    args.require_with("--address", "--failover");
+    args.require_with("--delete-strays", "--drop");
+  }
+  args.require_with("RING", "--restore");
+}
+
+Exit run_guard(const Arguments& args, Output& out) {
+  check_guard_usage(args);
+  const auto store = writable_store(args.value("STORE"));
+  const ServerOptions servers = ServerOptions::from_environment();
+  const GuardOptions options{
+      .force = args.has("--force"),
+      .delete_strays = args.has("--delete-strays"),
+      .data = args.has("--data") ? std::optional(parse_data(args.value("--data"))) : std::nullopt};
+  MigrationSummary summary{.complete = true};
+  std::string verdict;
+  if (args.has("--failover")) {
+    verdict =
+        fail_over(*store, servers, args.value("--failover"), args.value("--address"))
+            ? "The replica has taken over, and the old server is fenced."
+            : "The replica has taken over. The old server could not be fenced: let it take no "
+              "writes until every client has the new ring.";
+  } else if (args.has("--replace")) {
+    summary =
+        replace_server(*store, servers, args.value("--replace"), args.value("--address"), options);
+    verdict = "The new server has taken over.";
+  } else if (args.has("--drop")) {
+    summary = drop_server(*store, servers, args.value("--drop"), options);
+    verdict = "The other servers have taken over.";
+  } else if (args.has("--restore")) {
+    const auto copy =
+        args.has("RING") ? std::optional(read_ring(args.value("RING"))) : std::nullopt;
+    summary = restore_store(*store, servers, copy, options);
+    verdict = "The store and its servers agree.";
+  } else if (args.has("--off")) {
+    summary = unguard_fleet(*store, servers, options.force);
+    verdict = "The fleet is not guarded.";
+  } else {
+    summary = guard_fleet(*store, servers, options);
+    verdict = "The fleet is guarded. Every writer must use keywheel's client.";
+  }
+  print_findings(out, summary);
+  if (summary.complete) {
+    out.write(verdict + "\n");
+  }
+  return summary.complete ? Exit::done : Exit::failed;
 }
 
 }  // namespace
@@ -113,22 +157,26 @@ Command migrate_command() {
       .positionals = {{"CURRENT",
                        "The store that clients follow; with --writers-stopped, any ring"},
                       {"NEW", "The ring to go to", Count::optional}},
-      .options = {{"--dry-run", "",
-                   "Show keys and bytes by node pair, and the biggest keys; write nothing"},
-                  {"--revert", "", "Take an unfinished online migration back"},
-                  {"--writers-stopped", "", "Copy and verify for any client, while nothing writes"},
-                  {"--finish", "",
-                   "After that, and after the clients have switched: delete the old copies"},
-                  {"--abandon", "",
-                   "Instead of --finish, if no client has used NEW: delete the new copies"},
-                  {"--restart", "",
-                   "Drop an earlier attempt's copies; only if no client has used NEW"},
-                  {"--delete-strays", "",
-                   "Delete leftover keys that would come to life on their new owner"},
-                  {"--rate", "N", "At most N keys a second"},
-                  json_option,
-                  top_option,
-                  all_option},
+      .options =
+          {{"--dry-run", "",
+            "Show keys and bytes by node pair, and the biggest keys; write nothing"},
+           {"--revert", "", "Take an unfinished online migration back"},
+           {"--writers-stopped", "", "Copy and verify for any client, while nothing writes"},
+           {"--finish", "",
+            "After that, and after the clients have switched: delete the old copies"},
+           {"--abandon", "",
+            "Instead of --finish, if no client has used NEW: delete the new copies"},
+           {"--restart", "",
+            "Delete an earlier attempt's copies and copy again, if no client has used NEW"},
+           {"--refill", "", "Before deleting old copies, copy again those that NEW lacks"},
+           {"--force", "",
+            "Go on past doubt, or without a server that is gone; keep the keys in doubt"},
+           {"--delete-strays", "",
+            "Delete leftover keys that a server is about to own; with --force, those in doubt"},
+           {"--rate", "N", "At most N keys a second"},
+           json_option,
+           top_option,
+           all_option},
       .examples = {"migrate etcd://127.0.0.1:2379/cache/ring new.json --dry-run",
                    "migrate etcd://127.0.0.1:2379/cache/ring new.json --rate 50000",
                    "migrate old.json new.json --writers-stopped",
@@ -140,13 +188,26 @@ Command migrate_command() {
 Command guard_command() {
   return {
       .name = "guard",
-      .summary = "Ready a Redis or Valkey fleet for keywheel's client and online migration",
-      .positionals = {store_argument},
+      .summary = "Ready a Redis or Valkey fleet for online migration, or mend one",
+      .positionals = {store_argument,
+                      {"RING", "With --restore: a copy that has the servers' ring",
+                       Count::optional}},
       .options = {{"--failover", "NODE", "Its replica has been made a primary, at --address"},
-                  {"--address", "A", "With --failover"},
+                  {"--replace", "NODE",
+                   "Its server is gone for good; use the empty one at --address"},
+                  {"--address", "A", "With --failover or --replace"},
+                  {"--drop", "NODE", "Its server is gone for good; the others share its part"},
+                  {"--delete-strays", "",
+                   "With --replace or --drop: delete leftover keys that would be read again"},
+                  {"--restore", "",
+                   "The store was rolled back; give it the ring that its servers are on"},
+                  data_option,
                   {"--off", "", "End the guard; keywheel's clients then fail"},
-                  {"--force", "", "With --off: even during a migration, or with a server down"}},
-      .examples = {"guard etcd://127.0.0.1:2379/cache/ring"},
+                  {"--force", "",
+                   "Go on despite a refusal that names it, such as --off with a server down"}},
+      .examples =
+          {"guard etcd://127.0.0.1:2379/cache/ring",
+           "guard etcd://127.0.0.1:2379/cache/ring --failover cache-2 --address 10.0.0.9:6379"},
       .run = run_guard,
   };
 }

@@ -7,6 +7,7 @@
 #include "core/text.hpp"
 #include "figures.hpp"
 #include "json_text.hpp"
+#include "migration_report.hpp"
 #include "reports.hpp"
 #include "rings.hpp"
 #include "table.hpp"
@@ -45,17 +46,19 @@ struct Fleet {
   std::optional<std::vector<ClientStatus>> clients;
 };
 
-void print_json(Output& out, const Fleet& fleet, bool agreed) {
+void print_json(Output& out, const Fleet& fleet, bool agreed,
+                const std::optional<FleetHealth>& health) {
   std::vector<std::string> objects;
   for (const ClientStatus& client : fleet.clients.value_or(std::vector<ClientStatus>{})) {
     objects.push_back(fmt::format(R"({{"name":{},"version":{},"fingerprint":{}}})",
                                   json_string(client.name).value_or("null"), client.version,
                                   json_string(client.fingerprint).value_or("null")));
   }
-  out.write(fmt::format(R"({{"version":{},"fingerprint":"{}","agreed":{},"clients":{}}})"
+  out.write(fmt::format(R"({{"version":{},"fingerprint":"{}","agreed":{},"clients":{}{}}})"
                         "\n",
                         fleet.version, fleet.print, agreed,
-                        fleet.clients ? fmt::format("[{}]", fmt::join(objects, ",")) : "null"));
+                        fleet.clients ? fmt::format("[{}]", fmt::join(objects, ",")) : "null",
+                        health ? R"(,"live":)" + health_json(*health) : ""));
 }
 
 void print_text(Output& out, const Fleet& fleet, std::size_t max_rows) {
@@ -115,10 +118,25 @@ Exit run(const Arguments& args, Output& out) {
       }
     }
   }
+  std::optional<FleetHealth> health;
+  if (args.has("--live")) {
+    health = check_health(*store, ServerOptions::from_environment());
+  }
   if (style.json) {
-    print_json(out, fleet, fleet.agreed(least));
+    print_json(out, fleet, fleet.agreed(least), health);
   } else {
     print_text(out, fleet, style.max_rows);
+  }
+  if (health && !style.json) {
+    print_health(out, *health, style.max_rows);
+  }
+  if (health && !health->problems.empty()) {
+    out.flush();
+    complain(fmt::format("{}{}{}", fmt::join(health->problems, "\n"),
+                         health->advice.empty() ? "" : "\n", health->advice));
+  }
+  if (health && !health->clients_work) {
+    return Exit::failed;
   }
   if (!waits || fleet.agreed(least)) {
     return Exit::done;
@@ -134,15 +152,16 @@ Exit run(const Arguments& args, Output& out) {
 Command status_command() {
   return {
       .name = "status",
-      .summary = "Show which client is on which version",
+      .summary = "Show which client is on which version, and how the servers stand",
       .positionals = {store_argument},
-      .options = {{"--wait", "SECONDS",
+      .options = {{"--live", "", "Ask the servers too; exit with status 1 if clients would fail"},
+                  {"--wait", "SECONDS",
                    "Wait until all are on the newest; exit with status 3 if they are not by then"},
                   {"--clients", "N", "They agree only if there are at least N (1)"},
                   json_option,
                   top_option,
                   all_option},
-      .examples = {"status ring.json",
+      .examples = {"status ring.json", "status ring.json --live",
                    "status etcd://127.0.0.1:2379/cache/ring --wait 30 --clients 12"},
       .run = run,
   };

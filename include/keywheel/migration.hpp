@@ -1,10 +1,12 @@
 #pragma once
 
 // Moves the data of a Redis, Valkey or memcached fleet with its ring. Link keywheel::move.
-// docs/migrating.md is the runbook. Every function throws Error if it refuses or cannot go on.
+// docs/migrating.md is the runbook. Every function throws Error if it refuses or cannot go on. Its
+// message has a line for each cause, and then the commands that lead on.
 
 #include <cstdint>
 #include <functional>
+#include <optional>
 #include <span>
 #include <stop_token>
 #include <string>
@@ -30,10 +32,18 @@ struct MigrationOptions {
   /// At most this many keys a second are copied or deleted; 0 for no limit.
   double rate = 0;
   /// Deletes keys found on a server that does not own them and is about to, rather than refuse.
+  /// With `force`, also the keys in doubt. Between rings that are alike, every stray.
   bool delete_strays = false;
-  /// With the writers stopped: drops the copies of an earlier attempt. Safe only if no client has
-  /// used the new ring.
+  /// With the writers stopped: deletes an earlier attempt's copies, and copies again. It refuses if
+  /// a client has written to them.
   bool restart = false;
+  /// Goes on past doubt, or without a server that is gone. The keys in doubt are left, as strays.
+  bool force = false;
+  /// Before old copies are deleted, copies again those that their new owner lacks.
+  bool refill = false;
+  /// What messages call the two rings, in the commands that they advise.
+  std::string current_name = "CURRENT";
+  std::string next_name = "NEW";
   /// Ends the work after the batches in hand. Running it again carries on.
   std::stop_token stop{};
   /// Called often, from any thread, one call at a time.
@@ -56,9 +66,14 @@ struct MigrationSummary {
   std::uint64_t copied = 0;
   std::uint64_t copied_bytes = 0;
   std::uint64_t deleted = 0;
+  /// Values that had no successor, and were deleted or replaced at the caller's word.
+  std::uint64_t discarded = 0;
+  /// Keys that were deleted from their owner, or not given to it, rather than risk an old value.
+  std::uint64_t dropped = 0;
   std::uint64_t failed = 0;
-  /// Keys on a server that owns them under neither ring. They are left alone.
+  /// Keys that were left on a server that does not own them.
   std::uint64_t strays = 0;
+  std::vector<KeyProblem> dropped_examples{};
   std::vector<KeyProblem> failed_examples{};
   std::vector<KeyProblem> stray_examples{};
   /// Sentences for the operator.
@@ -68,17 +83,44 @@ struct MigrationSummary {
 
 // Online, for a Redis or Valkey fleet whose every writer is a RedisClient.
 
-/// Puts the store's ring under guard, and gives each server its epoch. On a guarded fleet, restores
-/// missing epochs.
-void guard_fleet(RingStore& store, const ServerOptions& options);
+struct GuardOptions {
+  /// Takes a server from another guard, or a file as the store, on the caller's word.
+  bool force = false;
+  /// Deletes the keys that a server holds and would come to own, rather than refuse.
+  bool delete_strays = false;
+  /// For guard_fleet: what to set the ring's `data` to.
+  std::optional<Data> data{};
+};
+
+/// Puts the store's ring under guard, and gives each server its epoch. On a guarded fleet, admits
+/// the servers that have lost theirs.
+MigrationSummary guard_fleet(RingStore& store, const ServerOptions& servers,
+                             const GuardOptions& options = {});
 /// Ends the guard; clients then fail. It refuses during a migration, or if a server is down, unless
 /// `force`.
-void unguard_fleet(RingStore& store, const ServerOptions& options, bool force);
-/// Gives a node the address of its replica, which has been made a primary, in a new epoch. Returns
+MigrationSummary unguard_fleet(RingStore& store, const ServerOptions& servers, bool force);
+/// Gives a store that is behind its servers the ring that they are on, which it finds on them, in
+/// its history, or in `copy`.
+MigrationSummary restore_store(RingStore& store, const ServerOptions& servers,
+                               const std::optional<Cluster>& copy = {},
+                               const GuardOptions& options = {});
+
+// In these three, `node` is a node's name or its server's address. They change every node of that
+// server, in any phase, and while other servers are down.
+
+/// Gives it the address of its replica, which has been made a primary, in a new epoch. Returns
 /// whether the old server could be fenced; if not, it must take no writes until every client has
 /// the new ring.
-bool fail_over(RingStore& store, const ServerOptions& options, const std::string& node,
+bool fail_over(RingStore& store, const ServerOptions& servers, const std::string& node,
                const std::string& address);
+/// Gives a node whose server has failed an empty one. The notes say what is lost.
+MigrationSummary replace_server(RingStore& store, const ServerOptions& servers,
+                                const std::string& node, const std::string& address,
+                                const GuardOptions& options = {});
+/// Removes such a node instead, and finishes any migration.
+MigrationSummary drop_server(RingStore& store, const ServerOptions& servers,
+                             const std::string& node, const GuardOptions& options = {});
+
 /// What to publish so that `next` replaces `current`. Throws Error if that would move a guarded
 /// fleet's keys.
 [[nodiscard]] Cluster publishable(const Cluster& current, Cluster next);
@@ -92,15 +134,14 @@ bool fail_over(RingStore& store, const ServerOptions& options, const std::string
 
 // With the writers stopped, for any client. The rings' `backend` says what the servers are.
 
-/// Copies and verifies. It deletes no original, and fails if the servers' counters show that writes
-/// went on.
+/// Copies and verifies. It deletes no original, and fails if a moving key was written meanwhile.
 [[nodiscard]] MigrationSummary copy_stopped(const Cluster& before, const Cluster& after,
                                             const MigrationOptions& options);
 /// Removes the old copies, once the clients have switched.
 [[nodiscard]] MigrationSummary finish_stopped(const Cluster& before, const Cluster& after,
                                               const MigrationOptions& options);
-/// Removes the copies instead. Unless `delete_strays` is set, it fails if a client may have written
-/// to them or a server may have lost keys.
+/// Removes the copies instead. Unless `force` or `delete_strays` is set, it fails if a client has
+/// written to them or a source has lost their originals.
 [[nodiscard]] MigrationSummary abandon_stopped(const Cluster& before, const Cluster& after,
                                                const MigrationOptions& options);
 
@@ -128,15 +169,44 @@ struct MoveSurvey {
   /// overhead.
   std::vector<Flow> flows{};
   std::vector<BigKey> biggest{};
-  /// Strays, and in `notes` whatever preflight would refuse that can be seen without writing.
+  /// Whether preflight would refuse it.
+  bool refused = false;
+  /// Strays, and in `notes` the causes of that and the ways on.
   MigrationSummary summary{};
 };
 
 [[nodiscard]] MoveSurvey survey_move(const Cluster& before, const Cluster& after,
                                      const MigrationOptions& options);
 
-/// Calls `visit` with batches of the keys on the ring's servers, one call at a time.
+/// Calls `visit` with batches of the keys on the ring's servers, one call at a time. A key that is
+/// on its owner counts only there.
 void for_each_live_key(const Cluster& cluster, const MigrationOptions& options,
                        const std::function<void(std::span<const std::string_view>)>& visit);
+
+struct FleetHealth {
+  struct Server {
+    std::string address{};
+    /// If not, the rest is unknown.
+    bool reachable = false;
+    bool is_replica = false;
+    /// Against the store's: "current", "behind", "ahead", "other ring", "none" or "foreign". Empty
+    /// if neither has one.
+    std::string epoch{};
+    std::uint64_t keys = 0;
+    std::uint64_t used_bytes = 0;
+    /// 0 for none.
+    std::uint64_t limit_bytes = 0;
+  };
+
+  bool clients_work = false;
+  std::vector<Server> servers{};
+  /// Not all stop clients: an unfinished move is one too.
+  std::vector<std::string> problems{};
+  /// Lines that say what to run.
+  std::string advice{};
+};
+
+/// Asks each of the ring's servers once. The ring need not be guarded.
+[[nodiscard]] FleetHealth check_health(RingStore& store, const ServerOptions& servers);
 
 }  // namespace keywheel

@@ -16,6 +16,11 @@ bool flows_are_complete(const Placement& from, const Placement& to) {
          from.layout().key_hash() == to.layout().key_hash();
 }
 
+std::vector<std::string> distinct(const std::vector<std::string>& servers) {
+  const std::set<std::string> all(servers.begin(), servers.end());
+  return {all.begin(), all.end()};
+}
+
 }  // namespace
 
 std::vector<std::string> servers_of(const Placement& placement) {
@@ -23,6 +28,17 @@ std::vector<std::string> servers_of(const Placement& placement) {
   for (const NodeId id : placement.layout().roster().members())
     servers.push_back(placement.node(id).endpoint());
   return servers;
+}
+
+bool place_alike(const Placement& a, const Placement& b) {
+  return a.fingerprint() == b.fingerprint() && servers_of(a) == servers_of(b);
+}
+
+std::string node_at(const Placement& ring, const std::string& server) {
+  for (const NodeId id : ring.layout().roster().members()) {
+    if (ring.node(id).endpoint() == server) return ring.node(id).name;
+  }
+  return "";
 }
 
 Change::Change(const Placement& from, const Placement& to) : from_(from), to_(to) {
@@ -33,12 +49,6 @@ Change::Change(const Placement& from, const Placement& to) : from_(from), to_(to
       throw Error(ErrorCode::invalid,
                   "replicas: a ring keeps " + std::to_string(ring->cluster().replicas) +
                       " copies of each key, and only single copies can be moved");
-    }
-    std::set<std::string> seen;
-    for (const std::string& server : servers_of(*ring)) {
-      if (!seen.insert(server).second)
-        throw Error(ErrorCode::invalid,
-                    server + ": it is one server under two names; give each node its own");
     }
   }
 }
@@ -79,14 +89,14 @@ Change::Flows Change::flows() const {
 }
 
 std::vector<std::string> Change::sources() const {
-  if (!flows_are_complete(from_, to_)) return servers_of(from_);
+  if (!flows_are_complete(from_, to_)) return distinct(servers_of(from_));
   std::vector<std::string> sources;
   for (const auto& [source, targets] : flows()) sources.push_back(source);
   return sources;
 }
 
 std::vector<std::string> Change::targets() const {
-  if (!flows_are_complete(from_, to_)) return servers_of(to_);
+  if (!flows_are_complete(from_, to_)) return distinct(servers_of(to_));
   std::set<std::string> all;
   for (const auto& [source, targets] : flows()) {
     for (const auto& [target, part] : targets) all.insert(target);

@@ -1,5 +1,7 @@
 #include "client/epoch.hpp"
 
+#include <sstream>
+
 #include <fmt/core.h>
 
 #include <keywheel/error.hpp>
@@ -12,75 +14,97 @@ constexpr std::string_view refusal = "FENCED ";
 }  // namespace
 
 std::string fenced_script(std::string_view body, bool when_full) {
-  return fmt::format(R"(#!lua{}
-redis.call('SELECT', 0)
-local seen = redis.call('GET', '{}')
+  // A record's second word is a multiple of 4 until its server has all its copies.
+  return fmt::format(R"(#!lua{0}
+local home, database, relies = string.match(ARGV[2], '(%d+) (%d+) (%d)')
+redis.call('SELECT', home)
+local seen = redis.call('GET', '{1}')
 if seen ~= ARGV[1] then
   local fleet, number = string.match(seen or '', '^(%x+) (%d+) ')
   local own_fleet, own_number = string.match(ARGV[1], '^(%x+) (%d+) ')
-  if fleet ~= own_fleet or tonumber(number) >= tonumber(own_number) then
-    return redis.error_reply('{}' .. (seen or 'none'))
+  local refused = fleet ~= own_fleet or tonumber(number) >= tonumber(own_number)
+  if not refused and relies == '1' then
+    local order = string.match(redis.call('GET', '{3}') or '', '^2 (%d+) ')
+    refused = own_number - number > 1 or (order and order % 4 == 0)
   end
-  redis.call('SET', '{}', ARGV[1])
+  if refused then return redis.error_reply('{2}' .. (seen or 'none')) end
+  redis.call('SET', '{1}', ARGV[1])
 end
-redis.call('SELECT', ARGV[2])
-{})",
-                     when_full ? " flags=allow-oom" : "", epoch_key, refusal, epoch_key, body);
+redis.call('SELECT', database)
+{4})",
+                     when_full ? " flags=allow-oom" : "", epoch_key, refusal, record_key, body);
 }
 
-Epoch::Epoch(const Guard& guard, const std::string& fingerprint)
-    : fleet_(guard.fleet + " "),
-      number_(guard.epoch),
-      text_(fmt::format("{}{} {}", fleet_, number_, fingerprint)) {}
+StoredEpoch::StoredEpoch(std::string_view text) {
+  std::istringstream(std::string(text)) >> fleet >> number >> fingerprint;
+}
+
+Epoch::Epoch(const Cluster& ring, const std::string& fingerprint)
+    : fleet_(ring.guard->fleet),
+      number_(ring.guard->epoch),
+      text_(fmt::format("{} {} {}", fleet_, number_, fingerprint)),
+      home_(home_database(ring)),
+      relies_on_copies_(ring.guard->phase == Phase::clean ||
+                        ring.guard->phase == Phase::revert_clean) {}
+
+Epoch::Standing Epoch::standing(std::string_view stored) const {
+  if (stored == text_) return Standing::current;
+  if (stored.empty()) return Standing::missing;
+  const StoredEpoch other(stored);
+  if (other.fleet != fleet_) return Standing::foreign;
+  if (other.number == number_) return Standing::rival;
+  return other.number < number_ ? Standing::older : Standing::newer;
+}
 
 bool Epoch::check(const Link& link, const RedisReply& stored) const {
-  if (stored.kind == RedisReply::Kind::string && stored.text == text_) return true;
-  if (link.checked(stored).kind == RedisReply::Kind::nil) {
-    throw Error(ErrorCode::conflict, link.server() +
-                                         ": it has no epoch, so it has lost its data or is not "
-                                         "this fleet's; `keywheel guard` admits it as it is");
+  if (stored.failed()) link.checked(stored);
+  std::string_view cause;
+  switch (standing(stored.text)) {
+    case Standing::current:
+      return true;
+    case Standing::older:
+      return false;
+    case Standing::newer:
+      throw StaleEpoch{};
+    case Standing::missing:
+      cause = "it has no epoch, so it has lost its data or is not this fleet's";
+      break;
+    case Standing::foreign:
+      cause = "it belongs to another guarded fleet";
+      break;
+    case Standing::rival:
+      cause = "it is on another ring in the same epoch, so the ring was edited by hand";
+      break;
   }
-  if (!stored.text.starts_with(fleet_)) {
-    throw Error(
-        ErrorCode::conflict,
-        fmt::format("{}: it belongs to another guarded fleet; if that is gone, delete its key {}",
-                    link.server(), epoch_key));
-  }
-  std::uint64_t number = 0;
-  std::from_chars(&stored.text[fleet_.size()], stored.text.data() + stored.text.size(), number);
-  if (number > number_) throw StaleEpoch{link.server()};
-  if (number < number_) return false;
-  throw Error(ErrorCode::conflict, link.server() +
-                                       ": it is on another ring in the same epoch, so the ring was "
-                                       "edited by hand; undo that, and use `keywheel migrate`");
+  throw Error(ErrorCode::conflict,
+              fmt::format("{}: {}; `keywheel status STORE --live` says how to go on", link.server(),
+                          cause));
 }
 
 void Epoch::append_eval(std::string& out, const std::string& script, int database,
                         std::size_t more) const {
-  append_command(out, {"EVAL", script, "0", text_, std::to_string(database)}, more);
+  append_command(
+      out,
+      {"EVAL", script, "0", text_, fmt::format("{} {} {:d}", home_, database, relies_on_copies_)},
+      more);
 }
 
 RedisReply Epoch::unfenced(const Link& link, RedisReply reply) const {
-  if (reply.failed() && reply.text.starts_with(refusal)) {
-    const std::string seen = reply.text.substr(refusal.size());
-    check(link, seen == "none" ? RedisReply{}
-                               : RedisReply{.kind = RedisReply::Kind::string, .text = seen});
-  }
-  return reply;
+  if (!reply.failed() || !reply.text.starts_with(refusal)) return reply;
+  const std::string seen = reply.text.substr(refusal.size());
+  check(link, {.kind = RedisReply::Kind::string, .text = seen == "none" ? "" : seen});
+  throw Error(ErrorCode::conflict,
+              link.server() +
+                  ": it has gone back to before the migration gave it its keys; `keywheel status "
+                  "STORE --live` says how to go on");
 }
 
 void Epoch::raise(Link& link) const {
   static const std::string script = fenced_script("return 1", /*when_full=*/true);
   std::string command;
-  append_eval(command, script, 0, 0);
+  append_eval(command, script, home_, 0);
   link.send(command);
   link.checked(unfenced(link, link.receive()));
-}
-
-void Epoch::admit(Link& link) const {
-  link.call({"EVAL", "#!lua flags=allow-oom\nreturn redis.call('SET', ARGV[1], ARGV[2], 'NX')", "0",
-             epoch_key, text_});
-  raise(link);
 }
 
 }  // namespace keywheel::detail

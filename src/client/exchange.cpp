@@ -47,17 +47,19 @@ void Exchange::attempt(const Step& step) {
 }
 
 void Exchange::append_epoch_check(std::string& out, bool watch) const {
-  if (database_ != 0) append_command(out, {"SELECT", "0"});
+  const bool is_away = database_ != epoch_->home();
+  if (is_away) append_command(out, {"SELECT", std::to_string(epoch_->home())});
   if (watch) append_command(out, {"WATCH", epoch_key});
   append_command(out, {"GET", epoch_key});
-  if (database_ != 0) append_command(out, {"SELECT", std::to_string(database_)});
+  if (is_away) append_command(out, {"SELECT", std::to_string(database_)});
 }
 
 bool Exchange::receive_epoch_check(bool watch) {
-  if (database_ != 0) link_->checked(link_->receive());
+  const bool is_away = database_ != epoch_->home();
+  if (is_away) link_->checked(link_->receive());
   if (watch) link_->checked(link_->receive());
   const RedisReply stored = link_->receive();
-  if (database_ != 0) link_->checked(link_->receive());
+  if (is_away) link_->checked(link_->receive());
   const bool is_current = epoch_->check(*link_, stored);
   if (watch && is_current) {
     link_->watched = epoch_->text();
@@ -127,7 +129,8 @@ void Exchange::receive_reads() {
   std::vector<RedisReply> replies(operations_.size());
   for (RedisReply& reply : replies) reply = link_->receive();
   // An older epoch is as good as this one: no key leaves a server before its epoch is raised.
-  receive_epoch_check(/*watch=*/false);
+  if (!receive_epoch_check(/*watch=*/false) && epoch_->relies_on_copies())
+    return epoch_->raise(*link_);
   for (std::size_t i = 0; i < replies.size(); ++i) operations_[i]->settle(std::move(replies[i]));
 }
 

@@ -4,23 +4,47 @@
 #include <functional>
 #include <map>
 
-#include "client/network.hpp"
+#include <keywheel/error.hpp>
+#include <keywheel/redis_reply.hpp>
+
 #include "client/resp.hpp"
+#include "net/stream.hpp"
 
 namespace keywheel::detail {
+
+/// A whole reply, or the start of an array, whose `integer` items come next. `text` lasts until the
+/// link is read again.
+struct ReplyPart {
+  RedisReply::Kind kind = RedisReply::Kind::nil;
+  std::int64_t integer = 0;
+  std::string_view text{};
+};
+
+/// Thrown for a server that is running a long script or loading its data, and will answer later.
+struct Busy : Error {
+  explicit Busy(const std::string& message) : Error(ErrorCode::unavailable, message) {}
+};
 
 /// A conversation with one Redis server. After an Error that is not ErrorCode::server, drop it.
 class Link {
  public:
   Link(std::string server, std::unique_ptr<Connection> connection)
-      : server_(std::move(server)), connection_(std::move(connection)) {}
+      : server_(std::move(server)), stream_(std::move(connection)) {}
 
   [[nodiscard]] const std::string& server() const noexcept { return server_; }
   [[nodiscard]] int database() const noexcept { return database_; }
   void select(int database);
 
-  void send(std::string_view commands) { connection_->send(commands); }
-  [[nodiscard]] RedisReply receive();
+  void send(std::string_view commands) { stream_.send(commands); }
+  [[nodiscard]] RedisReply receive() { return receive(0); }
+  [[nodiscard]] ReplyPart receive_part();
+  /// The same, but an error is thrown as by `checked`.
+  ReplyPart checked_part();
+  /// Frees the memory of the last part.
+  void release() noexcept { stream_.release(); }
+
+  /// Throws Busy if that is what the server's error says.
+  void check_ready(std::string_view error) const;
   /// Throws ErrorCode::server, naming the server, if the reply is an error.
   RedisReply checked(RedisReply reply) const;
   /// Sends one command, and checks its reply.
@@ -31,9 +55,12 @@ class Link {
   std::chrono::steady_clock::time_point watched_at;
 
  private:
+  RedisReply receive(int depth);
+  [[noreturn]] void fail(std::string_view error) const;
+  [[noreturn]] void malformed(std::string_view cause) const;
+
   std::string server_;
-  std::unique_ptr<Connection> connection_;
-  ReplyReader reader_;
+  Stream stream_;
   int database_ = 0;
 };
 

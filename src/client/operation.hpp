@@ -19,6 +19,8 @@ struct Operation {
   /// A full Redis 7 refuses even reads and deletions inside MULTI, so it must be sent on its own.
   bool alone = false;
   bool retried = false;
+  /// For this round only: its key's target is full, so it reads the frozen copy.
+  bool reads_source = false;
 
   void settle(RedisReply&& result) noexcept { *std::exchange(reply, nullptr) = std::move(result); }
   void fail(RedisReply::Kind kind, const std::string& cause) {

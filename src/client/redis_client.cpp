@@ -1,5 +1,6 @@
 #include <keywheel/redis_client.hpp>
 
+#include <algorithm>
 #include <deque>
 
 #include "client/session.hpp"
@@ -104,6 +105,11 @@ std::vector<RedisReply> RedisClient::run(const RedisPipeline& pipeline) {
     return state_->ask_any({"COMMAND", "GETKEYS"}, words);
   };
   const auto topology = state_->fleet->current();
+  const std::vector<int>& databases = topology->change.to().cluster().databases;
+  if (!databases.empty() && !std::ranges::binary_search(databases, state_->database)) {
+    throw Error(ErrorCode::invalid, "database " + std::to_string(state_->database) +
+                                        " is not among the ring's `databases`");
+  }
   const std::string_view bytes = pipeline.bytes_;
   std::vector<std::string_view> words;
   words.reserve(pipeline.words_.size());

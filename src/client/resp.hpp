@@ -3,16 +3,11 @@
 #include <array>
 #include <charconv>
 #include <initializer_list>
-#include <memory>
-#include <optional>
 #include <span>
+#include <string>
 #include <string_view>
 
-#include <keywheel/redis_reply.hpp>
-
-struct redisReader;  // NOLINT(readability-identifier-naming): it is from hiredis.
-
-// RESP2, the wire format of Redis.
+// Writing requests in RESP, the wire format of Redis.
 namespace keywheel::detail {
 
 using Words = std::span<const std::string_view>;
@@ -42,22 +37,5 @@ inline void append_command(std::string& out, std::initializer_list<std::string_v
   append_command(out, words, rest.size());
   for (const std::string_view word : rest) append_word(out, word);
 }
-
-/// Turns bytes into replies, as they come.
-class ReplyReader {
- public:
-  ReplyReader();
-  ReplyReader(const ReplyReader&) = delete;
-  ReplyReader& operator=(const ReplyReader&) = delete;
-  ~ReplyReader();
-
-  void feed(std::string_view bytes);
-  /// Empty until a whole one has come. Throws ErrorCode::unavailable if the bytes are not RESP.
-  [[nodiscard]] std::optional<RedisReply> next();
-
- private:
-  redisReader* reader_;
-  RedisReply building_;
-};
 
 }  // namespace keywheel::detail

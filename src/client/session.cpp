@@ -40,6 +40,7 @@ void Session::run(std::span<Operation> operations) {
       links_.keep_only(topology->change.servers());
       last_epoch_ = topology->epoch.text();
     }
+    for (Operation* operation : pending) operation->reads_source = false;
     try {
       if (!pull_moving_keys(*topology, pending) || !exchange(*topology, pending)) {
         if (const std::optional<std::string> cause = catch_up(*topology))
@@ -119,28 +120,53 @@ void Session::pull(const Topology& topology, const std::string& source, const st
     if (marked.items.at(i).integer == 0) unmarked.push_back(keys[i]);
   }
   if (unmarked.empty()) return;
-  for (const auto& [key, cause] :
-       transfer(links_, topology, source, database_, unmarked, /*mark=*/true).failures) {
-    for (Operation* operation : operations) {
-      const bool uses_it =
-          std::find(operation->keys.begin(), operation->keys.end(), key) != operation->keys.end();
-      if (uses_it && operation->reply != nullptr)
-        operation->fail(not_run, "its key cannot be moved: " + cause);
+  std::vector<PullFailure> failures =
+      pull_keys(links_, topology, source, target, database_, unmarked, /*when_full=*/false);
+  if (failures.empty()) return;
+
+  // A full target must not stop reads or deletes. A key that is only read by itself is read where
+  // it is; the target takes the others past its limit.
+  std::map<std::string_view, Pending> users;
+  for (Operation* operation : operations) {
+    for (const std::string_view key : operation->keys) users[key].push_back(operation);
+  }
+  const auto needs_it_moved = [](const Operation* operation) {
+    return operation->traits.frees || (!operation->traits.writes && operation->keys.size() > 1);
+  };
+  std::vector<std::string_view> needed;
+  std::erase_if(failures, [&](const PullFailure& failure) {
+    const auto& [key, its_users] = *users.find(failure.key);
+    if (!failure.no_room || std::ranges::none_of(its_users, needs_it_moved)) return false;
+    needed.push_back(key);
+    return true;
+  });
+  if (!needed.empty()) {
+    std::ranges::move(
+        pull_keys(links_, topology, source, target, database_, needed, /*when_full=*/true),
+        std::back_inserter(failures));
+  }
+  for (const PullFailure& failure : failures) {
+    for (Operation* operation : users.at(failure.key)) {
+      operation->reads_source = !operation->traits.writes && operation->keys.size() == 1;
+      if (!operation->reads_source && operation->reply != nullptr)
+        operation->fail(not_run, "its key cannot be moved: " + failure.cause);
     }
   }
 }
 
 bool Session::exchange(const Topology& topology, const Pending& pending) {
   const Placement& ring = topology.change.to();
-  std::map<NodeId, Exchange> exchanges;
+  std::map<std::string_view, Exchange> exchanges;
   for (Operation* operation : pending) {
     if (operation->reply == nullptr) continue;
     if (!share_a_hash(ring, operation->keys)) {
       operation->fail(not_run, "its keys no longer share a hash tag");
       continue;
     }
-    const NodeId owner = ring.locate(operation->keys[0]);
-    exchanges.try_emplace(owner, links_, topology.epoch, ring.node(owner).endpoint(), database_)
+    const std::string& server = operation->reads_source
+                                    ? topology.change.source(operation->keys[0])
+                                    : topology.change.target(operation->keys[0]);
+    exchanges.try_emplace(server, links_, topology.epoch, server, database_)
         .first->second.add(*operation);
   }
   for (auto& [owner, exchange] : exchanges) exchange.send();

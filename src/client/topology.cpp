@@ -15,7 +15,7 @@ const Guard& guard_of(const Placement& ring) {
 
 Topology::Topology(const Placement& ring)
     : phase(guard_of(ring).phase),
-      epoch(guard_of(ring), ring.fingerprint()),
+      epoch(ring.cluster(), ring.fingerprint()),
       change(guard_of(ring).from ? Placement(*guard_of(ring).from) : ring, ring) {}
 
 }  // namespace keywheel::detail

@@ -19,7 +19,7 @@ struct Topology {
     return phase == Phase::move || phase == Phase::revert;
   }
   [[nodiscard]] std::string_view marks() const noexcept {
-    return phase == Phase::revert ? revert_marks : move_marks;
+    return phase == Phase::revert || phase == Phase::revert_clean ? revert_marks : move_marks;
   }
 
   Phase phase;

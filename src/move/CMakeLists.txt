@@ -1,8 +1,9 @@
-file(GLOB sources CONFIGURE_DEPENDS *.cpp memcached/*.cpp)
+file(GLOB sources CONFIGURE_DEPENDS *.cpp */*.cpp)
 add_library(keywheel_move ${sources})
 keywheel_target_defaults(keywheel_move)
 set_target_properties(keywheel_move PROPERTIES POSITION_INDEPENDENT_CODE ON)
 target_include_directories(keywheel_move PRIVATE ${PROJECT_SOURCE_DIR}/src)
 target_include_directories(keywheel_move SYSTEM PRIVATE ${XXHASH_INCLUDE_DIR})
-target_link_libraries(keywheel_move PUBLIC keywheel::client PRIVATE fmt::fmt)
+target_link_libraries(keywheel_move PUBLIC keywheel::client PRIVATE fmt::fmt
+                      $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>)
 keywheel_export(keywheel_move COMPONENTS client MODULES keywheel-client)

@@ -1,96 +1,190 @@
 #pragma once
 
 #include <memory>
+#include <mutex>
 #include <optional>
+#include <utility>
 
-#include "client/change.hpp"
+#include <keywheel/server_options.hpp>
+
 #include "client/resp.hpp"
-#include "move/key_spool.hpp"
-#include "move/run.hpp"
+#include "move/findings.hpp"
+#include "move/key_list.hpp"
+#include "move/record.hpp"
 
-// What a survey, or a move with the writers stopped, needs from a kind of server. Calls throw
-// Error, naming the server.
+// What the mover needs from a kind of server. Calls throw Error, naming the server.
 namespace keywheel::detail {
 
-inline constexpr std::string_view marker_key = "__keywheel__:migration";
+class Move;
 
-/// What a server has counted since it started.
-struct WriteCount {
+/// Unix milliseconds, on this machine.
+[[nodiscard]] std::int64_t unix_time() noexcept;
+
+/// A server at one moment.
+struct ServerState {
+  /// Whether it can take `bytes` more without evicting or refusing.
+  [[nodiscard]] bool has_room(std::uint64_t bytes) const noexcept {
+    return limit == 0 || used + bytes <= limit;
+  }
+
   /// One word, which is different after a restart.
   std::string boot{};
-  std::uint64_t writes = 0;
-
-  bool operator==(const WriteCount&) const = default;
-};
-
-struct Memory {
+  /// When that was, by this machine's clock, to within two seconds.
+  std::int64_t started = 0;
+  /// What to add to this machine's clock to get the one that Entry::expiry goes by.
+  std::int64_t clock_offset = 0;
+  WriteCount count = WriteCount();
+  std::uint64_t evictions = 0;
   std::uint64_t used = 0;
   /// 0 for none.
   std::uint64_t limit = 0;
-  std::uint64_t evictions = 0;
+  /// Whether it has keys that it would evict at that limit.
+  bool evicts = false;
+  /// What a key costs, on average, beyond its Entry::size.
+  std::uint64_t key_overhead = 0;
+  /// Of the ring's databases.
+  std::uint64_t keys = 0;
+  bool is_replica = false;
+  /// Its own replication id, and that of the primary that it was promoted from, if any.
+  std::string history{};
+  std::string earlier_history{};
+  /// Empty if it has none.
+  std::string epoch{};
+  std::optional<Record> record{};
+  std::optional<Record> finished{};
 };
 
-/// One thread's connections to a fleet.
-class Fleet {
+enum class CopyMode : std::uint8_t {
+  /// Only where the target lacks the key.
+  add,
+  replace,
+  /// The same, and a key that the source lacks is deleted.
+  mirror,
+};
+
+struct CopyResult {
+  struct Problem {
+    /// Among the entries.
+    std::size_t position;
+    /// Empty if the target had the key already.
+    std::string cause;
+  };
+
+  std::uint64_t keys = 0;
+  std::uint64_t bytes = 0;
+  std::vector<Problem> problems{};
+};
+
+/// One thread's connections to the servers. However many entries a call is given, it keeps only a
+/// few hundred kilobytes of values, or one value, in hand and waiting on a server.
+class Servers {
  public:
-  using Visit = std::function<void(int database, Words keys)>;
-  /// What time_left gives in place of a time.
-  static constexpr std::int64_t forever = -1;
-  static constexpr std::int64_t absent = -2;
+  virtual ~Servers() = default;
 
-  virtual ~Fleet() = default;
+  [[nodiscard]] virtual ServerState state(const std::string& server) = 0;
+  /// Closes the connection.
+  virtual void forget(const std::string& server) = 0;
 
-  /// The part of preflight that only reads.
-  virtual void inspect(const Change& change) = 0;
-  /// All of preflight. It may write and delete a reserved key.
-  virtual void preflight(const Change& change) = 0;
+  // Preflight. It only reads.
 
-  [[nodiscard]] virtual std::uint64_t key_count(const std::string& server) = 0;
-  [[nodiscard]] virtual Memory memory(const std::string& server) = 0;
-  /// Visits every key, in batches. `visit` may make other calls. A cut-off listing is an Error.
-  virtual void list(const std::string& server, const Visit& visit) = 0;
-  /// In milliseconds, for each key.
-  [[nodiscard]] virtual std::vector<std::int64_t> time_left(const std::string& server, int database,
-                                                            Words keys) = 0;
-  /// The memory that each key takes; 0 if it is gone.
-  [[nodiscard]] virtual std::vector<std::uint64_t> sizes(const std::string& server, int database,
-                                                         Words keys) = 0;
-  /// Returns how many of the keys there were.
+  /// What is wrong with these servers, whatever their keys. Returns whether those can be listed.
+  virtual bool check_servers(const Move& move, const std::vector<std::string>& servers,
+                             Findings& findings) = 0;
+  /// What the targets could not take, of `leaving`, which is measured.
+  virtual void check_keys(const Move& move, const Flows& leaving, Findings& findings) = 0;
+  /// Gives the targets what the sources have besides keys. With `findings` it only reads, and adds
+  /// what would go wrong. Returns how many things there are to give.
+  virtual std::size_t share_code(const std::vector<std::string>& sources,
+                                 const std::vector<std::string>& targets, Findings* findings) = 0;
+
+  // Reading keys.
+
+  /// Visits the keys of the ring's databases, until there have been `most`. `visit` may make other
+  /// calls. A cut-off listing is an Error.
+  virtual void list(const std::string& server, const VisitEntries& visit, std::uint64_t most) = 0;
+  /// Whether the other calls can be given this key.
+  [[nodiscard]] virtual bool can_name(std::string_view key) const noexcept = 0;
+  /// Fills in each size that is 0. It stays so for a key that is gone.
+  virtual void measure(const std::string& server, int database, std::span<Entry> entries) = 0;
+  [[nodiscard]] virtual std::vector<bool> holds(const std::string& server, int database,
+                                                Words keys) = 0;
+  /// Brings measured entries up to date. Their `cas` must be 0, or from this run of this server.
+  virtual void read(const std::string& server, int database, std::span<Entry> entries) = 0;
+  /// For two values whose hashes differ: whether that is only in how the servers encode them.
+  [[nodiscard]] virtual bool encodes_as(const std::string& source, const std::string& target,
+                                        int database, const Entry& copy) = 0;
+
+  // Writing. On Redis, all but a copy with no marks is refused unless the server's epoch is as
+  // Backend::epochs has it.
+
+  /// Copies the keys that are not marked on the target, and reads the entries as `read` does.
+  [[nodiscard]] virtual CopyResult copy(const std::string& source, const std::string& target,
+                                        int database, std::span<Entry> entries, CopyMode mode) = 0;
+  /// These three return how many keys they deleted.
   virtual std::uint64_t erase(const std::string& server, int database, Words keys) = 0;
+  /// Deletes those that are as they were last read on this server. Any write before that spares
+  /// one.
+  virtual std::uint64_t erase_unchanged(const std::string& server, int database,
+                                        std::span<const Entry> entries) = 0;
+  /// Deletes them all if the server's count is `count`, and otherwise returns nothing.
+  [[nodiscard]] virtual std::optional<std::uint64_t> erase_if_unwritten(
+      const std::string& server, int database, Words keys, const WriteCount& count) = 0;
 
-  /// Adds each key to its target, unless it is there, and reports to `run`. Returns a witness: one
-  /// line of text about the originals, for `unwritten`.
-  [[nodiscard]] virtual std::string copy(Run& run, const Change& change, const std::string& source,
-                                         KeySpool& leaving) = 0;
-  /// Whether `leaving`, a fresh list, shows no write since the copy that gave `witness`.
-  [[nodiscard]] virtual bool unwritten(Run& run, const std::string& source, KeySpool& leaving,
-                                       const std::string& witness) = 0;
+  // keywheel's own keys, in the home database.
 
-  [[nodiscard]] virtual WriteCount write_count(const std::string& server) = 0;
-  [[nodiscard]] virtual std::optional<std::string> read_marker(const std::string& server) = 0;
-  virtual void write_marker(const std::string& server, std::string_view text) = 0;
+  [[nodiscard]] virtual std::optional<std::string> get(const std::string& server,
+                                                       std::string_view key) = 0;
+  /// Returns false if the server has no room for it.
+  virtual bool put(const std::string& server, std::string_view key, std::string_view text) = 0;
+  /// The same, under record_key. It never replaces a later record, and fails on another run of the
+  /// server than `boot`, unless that is empty.
+  virtual bool put_record(const std::string& server, const Record& record,
+                          const std::string& boot) = 0;
 };
 
-/// A kind of server. Any thread may call it, and it must outlive its Fleets.
+/// What the threads of one command share about the servers. It must outlive its Servers.
 class Backend {
  public:
-  virtual ~Backend() = default;
+  /// Milliseconds by which a key may expire sooner than a clock says.
+  static constexpr std::int64_t clock_slack = 2000;
 
-  [[nodiscard]] virtual std::unique_ptr<Fleet> connect() = 0;
+  /// Throws Error if the rings disagree on their backend or their databases.
+  Backend(const Cluster& before, const Cluster& after, ServerOptions server_options);
 
-  /// What Fleet::copy and Fleet::write_marker have added to the server's WriteCount.
-  [[nodiscard]] virtual std::uint64_t own_writes(const std::string& server) const = 0;
-  /// What one Fleet::write_marker adds to it.
-  [[nodiscard]] virtual std::uint64_t writes_per_marker() const noexcept = 0;
+  [[nodiscard]] std::unique_ptr<Servers> connect();
+
+  /// What this command has added to the server's WriteCount, or less.
+  [[nodiscard]] std::uint64_t own_writes(const std::string& server) const;
+  void count_own_writes(const std::string& server, std::uint64_t count);
+
+  /// Whether only expiry up to `now` lies between two readings of a key.
+  [[nodiscard]] bool is_same(const Entry& then, const Entry& later,
+                             std::int64_t now) const noexcept;
+
+  /// Calls `work` with runs of entries that take at most `most_bytes`, or with one that takes more.
+  /// Only one thread at a time works on a large one.
+  void in_batches(std::span<Entry> entries, std::uint64_t most_bytes,
+                  const std::function<void(std::span<Entry>)>& work);
+
+  const ServerOptions options;
+  const bool is_memcached;
+  /// Empty for all.
+  const std::vector<int> databases;
+  const int home;
+  /// Whether copies take along how recently or how often a key was used.
+  bool keeps_usage = false;
+  /// How often a request that gets no answer is sent.
+  int attempts = 5;
+  /// The set of marks in each database of a target; empty with the writers stopped.
+  std::string_view marks;
+  /// What each server's epoch must be for a write to it to run; none if it is not listed. Change it
+  /// only while one thread runs.
+  std::map<std::string, std::string> epochs;
+
+ private:
+  std::mutex large_value_;
+  mutable std::mutex mutex_;
+  std::map<std::string, std::uint64_t> own_writes_;
 };
-
-/// The one that both rings name. Throws Error if they differ.
-[[nodiscard]] std::unique_ptr<Backend> backend_of(const Cluster& before, const Cluster& after,
-                                                  const ServerOptions& options);
-
-[[nodiscard]] std::uint64_t key_count(Fleet& fleet, const std::vector<std::string>& servers);
-
-/// Throws ErrorCode::invalid if `after`, the target's memory with its new keys, is over its limit.
-void require_room(const std::string& target, const Memory& after);
 
 }  // namespace keywheel::detail

@@ -61,23 +61,35 @@ void Run::pace(std::uint64_t keys) {
   }
 }
 
-std::size_t Run::batch_keys(std::size_t most) const noexcept {
+void Run::paced(std::span<Entry> entries, const std::function<void(std::span<Entry>)>& work) {
+  constexpr double most_keys = 500;
   constexpr double batches_a_second = 20;
-  if (options_.rate <= 0) return most;
-  return static_cast<std::size_t>(
-      std::clamp(options_.rate / batches_a_second, 1.0, static_cast<double>(most)));
+  const auto batch_keys = static_cast<std::size_t>(
+      options_.rate <= 0 ? most_keys
+                         : std::clamp(options_.rate / batches_a_second, 1.0, most_keys));
+  while (!entries.empty()) {
+    const std::span<Entry> batch = entries.first(std::min(entries.size(), batch_keys));
+    pace(batch.size());
+    work(batch);
+    looked_at(batch.size());
+    entries = entries.subspan(batch.size());
+  }
 }
 
-void Run::delete_paced(Words keys, std::size_t most,
-                       const std::function<std::uint64_t(Words)>& erase) {
-  while (!keys.empty()) {
-    const Words batch = keys.first(std::min(keys.size(), batch_keys(most)));
-    pace(batch.size());
-    const std::uint64_t count = erase(batch);
-    keys = keys.subspan(batch.size());
-    const std::lock_guard lock(mutex_);
-    summary_.deleted += count;
-  }
+void Run::deleted(std::uint64_t keys) {
+  const std::lock_guard lock(mutex_);
+  summary_.deleted += keys;
+}
+
+void Run::discarded(std::uint64_t keys) {
+  const std::lock_guard lock(mutex_);
+  summary_.discarded += keys;
+}
+
+void Run::dropped(KeyProblem problem) {
+  const std::lock_guard lock(mutex_);
+  ++summary_.dropped;
+  keep_example(summary_.dropped_examples, std::move(problem));
 }
 
 void Run::copied(std::uint64_t keys, std::uint64_t bytes) {
@@ -100,7 +112,8 @@ void Run::stray(KeyProblem problem) {
 
 void Run::note(std::string sentence) {
   const std::lock_guard lock(mutex_);
-  summary_.notes.push_back(std::move(sentence));
+  if (std::ranges::count(summary_.notes, sentence) == 0)
+    summary_.notes.push_back(std::move(sentence));
 }
 
 bool Run::any_failed() const {
@@ -110,21 +123,25 @@ bool Run::any_failed() const {
 
 void Run::for_each(const std::vector<std::string>& servers,
                    const std::function<void(const std::string&)>& work) {
+  for_each(servers.size(), [&](std::size_t i) { work(servers[i]); });
+}
+
+void Run::for_each(std::size_t count, const std::function<void(std::size_t)>& work) {
   constexpr std::size_t most_threads = 8;
   std::atomic<std::size_t> next{0};
   std::exception_ptr first_failure;
   const auto take_turns = [&] {
     try {
-      for (std::size_t i = next++; i < servers.size(); i = next++) {
+      for (std::size_t i = next++; i < count; i = next++) {
         end_if_stopped();
-        work(servers[i]);
+        work(i);
       }
     } catch (...) {
       if (abandoned_.request_stop()) first_failure = std::current_exception();
     }
   };
   {
-    std::vector<std::jthread> threads(std::min(servers.size(), most_threads));
+    std::vector<std::jthread> threads(std::min(count, most_threads));
     for (std::jthread& thread : threads) thread = std::jthread(take_turns);
   }
   abandoned_ = {};

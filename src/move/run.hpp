@@ -5,7 +5,7 @@
 
 #include <keywheel/migration.hpp>
 
-#include "client/resp.hpp"
+#include "move/key_list.hpp"
 
 namespace keywheel::detail {
 
@@ -21,31 +21,34 @@ class Run {
   void begin(std::string_view step, std::uint64_t total_keys);
   /// Counts progress. Ends the job, by an exception that `of` catches, if it is to stop.
   void looked_at(std::uint64_t keys);
-  /// Waits until the rate allows this many more keys to be copied or deleted, and ends the job
-  /// likewise.
-  void pace(std::uint64_t keys);
-  /// How many keys to take at a time: `most`, or fewer under a low rate.
-  [[nodiscard]] std::size_t batch_keys(std::size_t most) const noexcept;
 
-  /// Gives `keys` to `erase` at most `most` at a time, at the rate, and counts what it returns.
-  void delete_paced(Words keys, std::size_t most, const std::function<std::uint64_t(Words)>& erase);
+  /// Gives the entries to `work` a batch at a time, at the rate.
+  void paced(std::span<Entry> entries, const std::function<void(std::span<Entry>)>& work);
 
   void copied(std::uint64_t keys, std::uint64_t bytes);
+  void deleted(std::uint64_t keys);
+  /// Of those deleted, ones that had no successor.
+  void discarded(std::uint64_t keys);
+  void dropped(KeyProblem problem);
   void failed(KeyProblem problem);
   void stray(KeyProblem problem);
+  /// A repeated one is left out.
   void note(std::string sentence);
   [[nodiscard]] bool any_failed() const;
 
-  /// Calls `work` for each server, on several threads. The first exception ends the others' work
-  /// too, and is thrown again.
+  /// Calls `work` for each server, or each number below `count`, on several threads. The first
+  /// exception ends the others' work too, and is thrown again.
   void for_each(const std::vector<std::string>& servers,
                 const std::function<void(const std::string&)>& work);
+  void for_each(std::size_t count, const std::function<void(std::size_t)>& work);
 
  private:
   using Clock = std::chrono::steady_clock;
 
   explicit Run(const MigrationOptions& options) : options_(options) {}
   void end_if_stopped() const;
+  /// Waits until the rate allows this many more keys to be copied or deleted.
+  void pace(std::uint64_t keys);
 
   const MigrationOptions& options_;
   std::stop_source abandoned_;

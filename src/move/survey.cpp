@@ -4,108 +4,97 @@
 
 #include <fmt/core.h>
 
-#include <keywheel/error.hpp>
-
-#include "move/backend.hpp"
+#include "move/online/phases.hpp"
+#include "move/stopped/checks.hpp"
 
 namespace keywheel {
 namespace detail {
 namespace {
 
-/// Sums up moving keys. Any thread may add to it.
-class SurveyTally {
- public:
-  explicit SurveyTally(const Change& change) : change_(change) {}
-
-  void add(int database, Words keys, const std::vector<std::uint64_t>& sizes) {
-    const std::lock_guard lock(mutex_);
-    for (std::size_t i = 0; i < keys.size(); ++i) {
-      if (sizes[i] == 0) continue;
-      const NodeId from = change_.from().locate(keys[i]);
-      MoveSurvey::Flow& flow = flows_[{from, change_.to().locate(keys[i])}];
-      ++flow.keys;
-      flow.bytes += sizes[i];
-      growth_[change_.target(keys[i])] += static_cast<std::int64_t>(sizes[i]);
-      if (biggest_.size() == most_biggest && sizes[i] <= biggest_.back().bytes) continue;
-      biggest_.insert(
-          std::ranges::upper_bound(biggest_, sizes[i], std::greater(), &MoveSurvey::BigKey::bytes),
-          {std::string(keys[i]), database, change_.from().node(from).name, sizes[i]});
-      if (biggest_.size() > most_biggest) biggest_.pop_back();
+void tally(const Move& move, const Flows& leaving, MoveSurvey& survey) {
+  constexpr std::size_t most_biggest = 10;
+  const Change& change = move.change;
+  std::map<std::pair<NodeId, NodeId>, MoveSurvey::Flow> flows;
+  std::vector<MoveSurvey::BigKey>& biggest = survey.biggest;
+  for (const auto& [source, lists] : leaving) {
+    const std::uint64_t overhead = move.state(source).key_overhead;
+    for (const auto& [target, keys] : lists) {
+      keys.for_each([&](int database, std::span<Entry> entries) {
+        for (const Entry& entry : entries) {
+          const std::uint64_t bytes = entry.size + overhead;
+          const NodeId from = change.from().locate(entry.key);
+          MoveSurvey::Flow& flow = flows[{from, change.to().locate(entry.key)}];
+          ++flow.keys;
+          flow.bytes += bytes;
+          if (biggest.size() == most_biggest && bytes <= biggest.back().bytes) continue;
+          biggest.insert(
+              std::ranges::upper_bound(biggest, bytes, std::greater(), &MoveSurvey::BigKey::bytes),
+              {std::string(entry.key), database, change.from().node(from).name, bytes});
+          if (biggest.size() > most_biggest) biggest.pop_back();
+        }
+      });
     }
   }
-
-  /// Dormant keys are copies that were made already, or strays that must go first. Either way they
-  /// hold room that the moving keys will have.
-  void add_dormant(const std::string& server, const std::vector<std::uint64_t>& sizes) {
-    const std::lock_guard lock(mutex_);
-    for (const std::uint64_t size : sizes) growth_[server] -= static_cast<std::int64_t>(size);
+  for (const auto& [nodes, flow] : flows) {
+    survey.keys += flow.keys;
+    survey.flows.push_back({change.from().node(nodes.first).name,
+                            change.to().node(nodes.second).name, flow.keys, flow.bytes});
   }
+  std::ranges::stable_sort(survey.flows, std::greater(), &MoveSurvey::Flow::bytes);
+}
 
-  /// Call it once no thread is adding.
-  void check_room(Fleet& fleet) const {
-    for (const auto& [target, growth] : growth_) {
-      Memory memory = fleet.memory(target);
-      memory.used = std::max<std::int64_t>(static_cast<std::int64_t>(memory.used) + growth, 0);
-      require_room(target, memory);
+void take_survey(Run& run, const Cluster& before, const Cluster& after, MoveSurvey& survey) {
+  const GuardedStore store(before, run.options().current_name);
+  const Placement next = store.is_guarded() ? successor(store, after) : Placement(after);
+  const bool is_moving = store.is_guarded() && store.phase() != Phase::stable;
+  const bool goes_on = is_moving && place_alike(store.ring(), next);
+  Move move(run, goes_on ? store.from() : store.ring(), next, store.is_guarded());
+  move.look();
+  Findings findings;
+  std::optional<Listing> listing;
+  if (is_moving) {
+    for (const auto& [server, sighting] : move.sightings()) {
+      if (sighting.error) findings.add(*sighting.error);
     }
+    if (!goes_on && !store.epoch().relies_on_copies()) {
+      findings.add(store.name(), "a migration to another ring is under way");
+      findings.way("To finish it", {store.resume_command()});
+    }
+    listing = preflight(move, {.has_copies = true, .is_dry_run = true}, findings);
+  } else {
+    listing = store.is_guarded() ? preflight_online(move, store, /*is_dry_run=*/true, findings)
+                                 : preflight_stopped(move, /*is_dry_run=*/true, findings);
   }
-
-  [[nodiscard]] MoveSurvey result() const {
-    MoveSurvey survey{.biggest = biggest_};
-    for (const auto& [nodes, flow] : flows_) {
-      survey.keys += flow.keys;
-      survey.flows.push_back({change_.from().node(nodes.first).name,
-                              change_.to().node(nodes.second).name, flow.keys, flow.bytes});
-    }
-    std::ranges::stable_sort(survey.flows, std::greater(), &MoveSurvey::Flow::bytes);
-    return survey;
-  }
-
- private:
-  static constexpr std::size_t most_biggest = 10;
-
-  const Change& change_;
-  std::mutex mutex_;
-  std::map<std::pair<NodeId, NodeId>, MoveSurvey::Flow> flows_;
-  std::vector<MoveSurvey::BigKey> biggest_;
-  /// In bytes, by target.
-  std::map<std::string, std::int64_t> growth_;
-};
-
-void survey_server(Run& run, const Change& change, Fleet& fleet, const std::string& server,
-                   SurveyTally& tally) {
-  std::uint64_t dormant = 0;
-  fleet.list(server, [&](int database, Words keys) {
-    std::vector<std::string_view> leaving;
-    std::vector<std::string_view> arrived;
-    for (const std::string_view key : keys) {
-      const Change::Role role = change.role(server, key);
-      if (role == Change::Role::leaves) leaving.push_back(key);
-      if (role == Change::Role::arrives) arrived.push_back(key);
-      if (role == Change::Role::stray) run.stray({server, database, std::string(key)});
-    }
-    tally.add(database, leaving, fleet.sizes(server, database, leaving));
-    tally.add_dormant(server, fleet.sizes(server, database, arrived));
-    dormant += arrived.size();
-    run.looked_at(keys.size());
-  });
-  if (dormant > 0) {
-    run.note(
-        fmt::format("{} holds keys that it does not own yet ({}). A new migration would "
-                    "refuse them, or with --delete-strays delete them.",
-                    server, dormant));
+  if (!listing) findings.raise();
+  tally(move, listing->leaving, survey);
+  report_strays(run, *listing);
+  survey.refused = !findings.empty();
+  for (const std::string& cause : findings.causes())
+    run.note(fmt::format("Preflight would refuse {}.", cause));
+  if (survey.refused) return run.note(findings.advice());
+  for (const auto& [target, lists] : listing->arrived) {
+    const bool are_copies = is_moving || move.latest() != nullptr;
+    run.note(fmt::format("{} holds keys that it does not own yet ({}), which {}.", target,
+                         count_keys(lists), are_copies ? "were copied to it" : "would be deleted"));
   }
 }
 
-/// Notes what `check` refuses, if anything.
-bool passes(Run& run, const std::function<void()>& check) {
-  try {
-    check();
+/// Takes out each key that is not on its owner, if its owner has it too.
+void keep_one_copy(Servers& servers, const Placement& ring, const std::string& server, int database,
+                   std::vector<std::string_view>& keys) {
+  std::map<std::string, std::vector<std::string_view>> by_owner;
+  std::erase_if(keys, [&](std::string_view key) {
+    if (key.starts_with(reserved_prefix)) return true;
+    const std::string& owner = ring.node(ring.locate(key)).endpoint();
+    if (owner == server || !servers.can_name(key)) return false;
+    by_owner[owner].push_back(key);
     return true;
-  } catch (const Error& error) {
-    if (error.code() != ErrorCode::invalid) throw;
-    run.note(fmt::format("Preflight would refuse {}.", error.what()));
-    return false;
+  });
+  for (const auto& [owner, theirs] : by_owner) {
+    const std::vector<bool> held = servers.holds(owner, database, theirs);
+    for (std::size_t i = 0; i < theirs.size(); ++i) {
+      if (!held[i]) keys.push_back(theirs[i]);
+    }
   }
 }
 
@@ -114,42 +103,36 @@ bool passes(Run& run, const std::function<void()>& check) {
 
 MoveSurvey survey_move(const Cluster& before, const Cluster& after,
                        const MigrationOptions& options) {
-  const detail::Change change{Placement(before), Placement(after)};
-  const auto backend =
-      detail::backend_of(change.from().cluster(), change.to().cluster(), options.servers);
-  detail::SurveyTally tally(change);
-  MigrationSummary summary = detail::Run::of(options, [&](detail::Run& run) {
-    const bool is_sound = detail::passes(run, [&] { backend->connect()->inspect(change); });
-    const std::vector<std::string> servers = change.servers();
-    run.begin("survey", detail::key_count(*backend->connect(), servers));
-    run.for_each(servers, [&](const std::string& server) {
-      detail::survey_server(run, change, *backend->connect(), server, tally);
-    });
-    if (is_sound) detail::passes(run, [&] { tally.check_room(*backend->connect()); });
-  });
-  MoveSurvey survey = tally.result();
-  survey.summary = std::move(summary);
+  MoveSurvey survey;
+  survey.summary = detail::Run::of(
+      options, [&](detail::Run& run) { detail::take_survey(run, before, after, survey); });
   return survey;
 }
 
 void for_each_live_key(const Cluster& cluster, const MigrationOptions& options,
                        const std::function<void(std::span<const std::string_view>)>& visit) {
-  const Placement ring(cluster);
-  const auto backend = detail::backend_of(ring.cluster(), ring.cluster(), options.servers);
-  std::vector<std::string> servers = detail::servers_of(ring);
-  std::ranges::sort(servers);
-  servers.erase(std::unique(servers.begin(), servers.end()), servers.end());
+  const detail::GuardedStore store(cluster, options.current_name);
+  const Cluster& ring = store.ring().cluster();
+  detail::Backend backend(ring, ring, options.servers);
+  const std::vector<std::string> servers = store.servers();
   std::mutex visiting;
   const MigrationSummary summary = detail::Run::of(options, [&](detail::Run& run) {
-    run.begin("list", detail::key_count(*backend->connect(), servers));
+    std::uint64_t total = 0;
+    for (const auto& [server, sighting] : look_at(run, backend, servers)) {
+      if (sighting.error) throw Error(*sighting.error);
+      total += sighting.state.keys;
+    }
+    run.begin("list", total);
     run.for_each(servers, [&](const std::string& server) {
-      backend->connect()->list(server, [&](int, detail::Words keys) {
-        std::vector<std::string_view> theirs(keys.begin(), keys.end());
-        std::erase_if(theirs, [](auto key) { return key.starts_with(detail::reserved_prefix); });
-        run.looked_at(keys.size());
+      const std::unique_ptr<detail::Servers> links = backend.connect();
+      const auto visit_once = [&](int database, std::span<detail::Entry> entries) {
+        std::vector<std::string_view> keys = keys_of(entries);
+        detail::keep_one_copy(*links, store.ring(), server, database, keys);
+        run.looked_at(entries.size());
         const std::lock_guard lock(visiting);
-        visit(theirs);
-      });
+        visit(keys);
+      };
+      links->list(server, visit_once, UINT64_MAX);
     });
   });
   if (!summary.complete)

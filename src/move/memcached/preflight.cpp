@@ -1,82 +1,92 @@
-#include "move/memcached/preflight.hpp"
+// What would stop a move between memcached servers.
 
 #include <algorithm>
+#include <sstream>
 
 #include <fmt/core.h>
 
-#include <keywheel/error.hpp>
-
 #include "core/text.hpp"
+#include "move/memcached/servers.hpp"
+#include "move/move.hpp"
 
-namespace keywheel::detail::memcached {
+namespace keywheel::detail {
 namespace {
 
-[[noreturn]] void refuse(const std::string& server, const std::string& cause) {
-  throw Error(ErrorCode::invalid, server + ": " + cause);
-}
-
-void check_item_sizes(Server& source, const Change& change,
-                      const std::map<std::string, std::uint64_t>& limits) {
-  source.list([&](Words keys) {
-    std::vector<std::string_view> leaving;
-    for (const std::string_view key : keys) {
-      if (change.role(source.address(), key) == Change::Role::leaves) leaving.push_back(key);
-    }
-    const std::vector<std::uint64_t> sizes = source.sizes(leaving);
-    for (std::size_t i = 0; i < leaving.size(); ++i) {
-      const std::string& target = change.target(leaving[i]);
-      if (sizes[i] <= limits.at(target)) continue;
-      refuse(target, fmt::format("the key {} takes {} bytes, over its item size limit of {}; raise "
-                                 "the limit (-I)",
-                                 detail::quoted(leaving[i]), sizes[i], limits.at(target)));
-    }
-  });
+/// Earlier releases answer meta commands in other words, and miss keys when they list them.
+bool is_recent(std::string_view version) {
+  std::array<int, 3> numbers{};
+  char dot = 0;
+  std::istringstream(std::string(version)) >> numbers[0] >> dot >> numbers[1] >> dot >> numbers[2];
+  return numbers >= std::array{1, 6, 10};
 }
 
 }  // namespace
 
-void check_servers(Servers& servers, const Change& change) {
-  const std::vector<std::string> sources = change.sources();
+bool MemcachedServers::are_one_server(const std::string& one, const std::string& other) {
+  // Containers can share a process id and a start time. But one server's count of bytes read rises
+  // with each question, by whichever name it comes, and two that are asked unequally drift apart.
+  constexpr int rounds = 8;
+  std::uint64_t last = 0;
+  for (int i = 0; i < 3 * rounds; ++i) {
+    const std::uint64_t count = to(i % 3 == 2 ? other : one).stats().number("bytes_read");
+    if (count <= std::exchange(last, count)) return false;
+  }
+  return true;
+}
+
+bool MemcachedServers::check_servers(const Move& move, const std::vector<std::string>& servers,
+                                     Findings& findings) {
+  bool can_list = true;
+  std::multimap<std::string, std::string> by_boot;
+  for (const std::string& server : servers) {
+    const auto refuse = [&](const std::string& cause) {
+      findings.add(server, cause, ErrorCode::invalid);
+    };
+    const memcached::Stats stats = to(server).stats();
+    const memcached::Stats settings = to(server).stats("settings");
+    if (!is_recent(stats.text("version"))) {
+      refuse(
+          fmt::format("it is memcached {}, and 1.6.10 or later is needed", stats.text("version")));
+      can_list = false;
+    }
+    if (settings.text("dump_enabled") == "no" || settings.text("lru_crawler") == "no") {
+      refuse("it cannot list its keys; start it without -X and no_lru_crawler");
+      can_list = false;
+    }
+    if (settings.text("cas_enabled") == "no" && std::ranges::count(move.sources, server) > 0)
+      refuse("it has no CAS ids (-C), which are how later writes to old copies are seen");
+    const auto [first, last] = by_boot.equal_range(stats.boot());
+    for (auto other = first; other != last; ++other) {
+      if (are_one_server(server, other->second)) findings.add(two_names(server, other->second));
+    }
+    by_boot.emplace(stats.boot(), server);
+  }
+  return can_list;
+}
+
+void MemcachedServers::check_keys(const Move& move, const Flows& leaving, Findings& findings) {
+  if (move.is_cache) return;
   std::map<std::string, std::uint64_t> limits;
-  for (const std::string& server : change.servers()) {
-    const Stats settings = servers.to(server).stats("settings");
-    if (settings.text("dump_enabled") == "no" || settings.text("lru_crawler") == "no")
-      refuse(server, "it cannot list its keys; start it without -X and no_lru_crawler");
-    if (settings.text("cas_enabled") == "no" && std::ranges::count(sources, server) > 0)
-      refuse(server, "it has no CAS ids (-C), which are how later writes to old copies are seen");
-    limits[server] = settings.number("item_size_max");
-  }
-  const std::vector<std::string> targets = change.targets();
-  for (const std::string& source : sources) {
-    const auto is_stricter = [&](const auto& target) { return limits[target] < limits[source]; };
-    if (std::ranges::any_of(targets, is_stricter))
-      check_item_sizes(servers.to(source), change, limits);
-  }
-}
-
-void check_distinct(Servers& servers, const Change& change) {
-  constexpr std::string_view probe_key = "__keywheel__:probe";
-  const std::vector<std::string> all = change.servers();
-  for (const std::string& server : all) servers.to(server).set(probe_key, server);
-  std::map<std::string, std::string> found;
-  for (const std::string& server : all)
-    found[server] = servers.to(server).get(probe_key).value_or(server);
-  for (const std::string& server : all) servers.to(server).erase(std::array{probe_key});
-  for (const auto& [server, other] : found) {
-    if (other == server) continue;
-    refuse(server, "it is the same server as " + other +
-                       "; one server under two names would lose its keys, so use one address");
+  for (const std::string& server : move.involved)
+    limits[server] = to(server).stats("settings").number("item_size_max");
+  for (const auto& [source, flows] : leaving) {
+    for (const auto& flow : flows) {
+      const std::string& target = flow.first;
+      if (limits.at(target) >= limits.at(source)) continue;
+      std::size_t named = 0;
+      flow.second.for_each([&](int, std::span<Entry> entries) {
+        for (const Entry& entry : entries) {
+          if (entry.size <= limits.at(target) || ++named > MigrationSummary::most_examples)
+            continue;
+          findings.add(target,
+                       fmt::format("the key {} takes {} bytes, over its item size limit of {}; "
+                                   "raise the limit (-I)",
+                                   detail::quoted(entry.key), entry.size, limits.at(target)),
+                       ErrorCode::limit);
+        }
+      });
+    }
   }
 }
 
-void check_seem_distinct(Servers& servers, const Change& change) {
-  std::map<std::pair<std::string, decltype(Stats::fields)>, std::string> seen;
-  for (const std::string& address : change.servers()) {
-    Server& server = servers.to(address);
-    const auto [other, is_new] =
-        seen.try_emplace({server.stats().boot(), server.stats("settings").fields}, address);
-    if (!is_new) refuse(address, "it seems to be the same server as " + other->second);
-  }
-}
-
-}  // namespace keywheel::detail::memcached
+}  // namespace keywheel::detail

@@ -34,37 +34,39 @@ bool read_flags(std::string_view line, MetaReply& reply) noexcept {
   return true;
 }
 
+bool is_plain(std::string_view key) noexcept {
+  return std::ranges::none_of(
+      key, [](char byte) { return byte == ' ' || byte == '\n' || byte == '\r' || byte == '\0'; });
+}
+
 }  // namespace
+
+bool can_name(std::string_view key) noexcept {
+  constexpr std::size_t most_encoded_bytes = 186;
+  return key.size() <= most_encoded_bytes || is_plain(key);
+}
 
 void append_request(std::string& out, std::string_view command, std::string_view key,
                     std::string_view arguments) {
   // Base64 fits only 186 bytes of key, so it is kept for bytes that would break the line.
-  const bool is_plain = std::ranges::none_of(
-      key, [](char byte) { return byte == ' ' || byte == '\n' || byte == '\r' || byte == '\0'; });
+  const bool plain = is_plain(key);
   out.append(command) += ' ';
-  is_plain ? out.append(key) : out.append(etcd::to_base64(key));
+  plain ? out.append(key) : out.append(etcd::to_base64(key));
   if (!arguments.empty()) (out += ' ').append(arguments);
-  out.append(is_plain ? "\r\n" : " b\r\n");
+  out.append(plain ? "\r\n" : " b\r\n");
 }
 
 std::optional<MetaReply> parse_meta_reply(std::string_view line) noexcept {
   constexpr std::uint64_t most_value_bytes = std::uint64_t{1} << 30;
   const std::string_view code = take_word(line);
   MetaReply reply;
-  if (code == "ME") {
-    constexpr std::string_view label = " size=";
-    const std::size_t place = line.rfind(label);
-    if (place == std::string_view::npos) return std::nullopt;
-    line.remove_prefix(place + label.size());
-    return read_number(take_word(line), reply.size) ? std::optional(reply) : std::nullopt;
-  }
   if (code == "VA") {
     reply.code = MetaReply::Code::value;
     if (!read_number(take_word(line), reply.size) || reply.size > most_value_bytes)
       return std::nullopt;
   } else if (code == "EN" || code == "NF") {
     reply.code = MetaReply::Code::missing;
-  } else if (code == "NS") {
+  } else if (code == "NS" || code == "EX") {
     reply.code = MetaReply::Code::not_stored;
   } else if (code != "HD") {
     return std::nullopt;
@@ -72,17 +74,22 @@ std::optional<MetaReply> parse_meta_reply(std::string_view line) noexcept {
   return read_flags(line, reply) ? std::optional(reply) : std::nullopt;
 }
 
-std::optional<std::string> parse_listed_key(std::string_view line) {
-  constexpr std::string_view label = "key=";
+std::optional<std::uint64_t> parse_listed_item(std::string_view line, std::string& key) {
+  constexpr std::string_view key_label = "key=";
+  constexpr std::string_view size_label = " size=";
   std::string_view encoded = take_word(line);
-  if (!encoded.starts_with(label) || encoded == label || !line.starts_with("exp="))
+  const std::size_t place = line.rfind(size_label);
+  if (!encoded.starts_with(key_label) || encoded == key_label || place == std::string_view::npos)
     return std::nullopt;
-  encoded.remove_prefix(label.size());
-  std::string key;
+  line.remove_prefix(place + size_label.size());
+  std::uint64_t size = 0;
+  if (!read_number(take_word(line), size)) return std::nullopt;
+  encoded.remove_prefix(key_label.size());
+  key.clear();
   while (true) {
     const std::size_t escape = encoded.find('%');
     key += encoded.substr(0, escape);
-    if (escape == std::string_view::npos) return key;
+    if (escape == std::string_view::npos) return size;
     unsigned char byte = 0;
     if (encoded.size() < escape + 3 || !read_number(encoded.substr(escape + 1, 2), byte, 16))
       return std::nullopt;

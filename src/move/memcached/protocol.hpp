@@ -9,6 +9,9 @@
 // any bytes are accepted.
 namespace keywheel::detail::memcached {
 
+/// False for a long key that would break the line, which only the binary protocol can have stored.
+[[nodiscard]] bool can_name(std::string_view key) noexcept;
+
 /// Appends a meta command and its key, and then `arguments`, which may be empty, and the line's
 /// end.
 void append_request(std::string& out, std::string_view command, std::string_view key,
@@ -19,16 +22,16 @@ struct MetaReply {
   enum class Code : std::uint8_t {
     /// VA: `size` bytes follow, and a line ending.
     value,
-    /// HD, or ME.
+    /// HD.
     done,
     /// EN or NF.
     missing,
-    /// NS.
+    /// NS or EX.
     not_stored,
   };
 
   Code code = Code::done;
-  /// Of the value; for ME, of the whole item.
+  /// Of the value.
   std::uint64_t size = 0;
   std::uint32_t flags = 0;
   /// Seconds; negative for no expiry.
@@ -45,8 +48,10 @@ struct MetaReply {
 /// Empty for an error, and for anything malformed.
 [[nodiscard]] std::optional<MetaReply> parse_meta_reply(std::string_view line) noexcept;
 
-/// The key in a line of `lru_crawler metadump`. Empty if the line is not an item's.
-[[nodiscard]] std::optional<std::string> parse_listed_key(std::string_view line);
+/// Reads a line of `lru_crawler metadump`: returns the item's size, and puts its key in `key`.
+/// Empty if the line is not an item's.
+[[nodiscard]] std::optional<std::uint64_t> parse_listed_item(std::string_view line,
+                                                             std::string& key);
 
 struct Stat {
   std::string_view name;

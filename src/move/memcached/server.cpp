@@ -1,6 +1,5 @@
 #include "move/memcached/server.hpp"
 
-#include <cstring>
 #include <thread>
 
 #include <fmt/core.h>
@@ -8,7 +7,6 @@
 #include <keywheel/error.hpp>
 
 #include "core/text.hpp"
-#include "move/key_spool.hpp"
 
 namespace keywheel::detail::memcached {
 namespace {
@@ -38,14 +36,15 @@ std::string Stats::boot() const {
 Server::Server(Network& network, std::string address)
     : address_(std::move(address)),
       timeout_(network.options().timeout),
-      connection_(network.connect(address_, memcached_port)) {
+      stream_(network.connect(address_, memcached_port)) {
   // A login is a `set`, which a server that needs none would store, password and all. So ask first.
   send("mn\r\n");
   const std::string_view reply = line();
   if (reply == "MN") return;
   if (!reply.starts_with("CLIENT_ERROR")) {
-    throw Error(ErrorCode::invalid, fmt::format("{}: it is not memcached 1.6 or later; it said {}",
-                                                address_, detail::quoted(reply)));
+    throw Error(ErrorCode::invalid,
+                fmt::format("{}: it is not memcached 1.6.10 or later; it said {}", address_,
+                            detail::quoted(reply)));
   }
   log_in(network.options());
 }
@@ -82,35 +81,16 @@ void Server::send(const Pipeline& requests) {
   }
 }
 
-void Server::receive_more() {
-  constexpr std::size_t least_room = 65'536;
-  if (start_ > 0) std::memmove(buffer_.data(), &buffer_[start_], end_ - start_);
-  end_ -= start_;
-  start_ = 0;
-  if (buffer_.size() < end_ + least_room) buffer_.resize(2 * (end_ + least_room));
-  end_ += connection_->receive(std::span(buffer_).subspan(end_));
-}
-
 std::string_view Server::line() {
   constexpr std::size_t longest = 8192;
-  while (true) {
-    std::string_view text = std::string_view(buffer_).substr(start_, end_ - start_);
-    if (const std::size_t size = text.find('\n'); size != std::string_view::npos) {
-      start_ += size + 1;
-      text = text.substr(0, size);
-      if (text.ends_with('\r')) text.remove_suffix(1);
-      return text;
-    }
-    if (text.size() > longest) unexpected(text);
-    receive_more();
-  }
+  const std::optional<std::string_view> text = stream_.line(longest);
+  if (!text) throw Error(ErrorCode::server, address_ + ": a line of its reply is too long");
+  return *text;
 }
 
 std::string_view Server::value(std::size_t size) {
-  while (end_ - start_ < size + 2) receive_more();
-  const std::string_view text = std::string_view(buffer_).substr(start_, size + 2);
+  const std::string_view text = stream_.bytes(size + 2);
   if (!text.ends_with("\r\n")) throw Error(ErrorCode::server, address_ + ": a value is malformed");
-  start_ += text.size();
   return text.substr(0, size);
 }
 
@@ -124,21 +104,29 @@ void Server::unexpected(std::string_view line) const {
   throw Error(ErrorCode::server, address_ + ": it answered " + detail::quoted(line));
 }
 
-void Server::ask_each(std::string_view command, Words keys, std::string_view arguments,
-                      const std::function<void(std::string_view, std::string_view)>& visit) {
+void Server::ask_each(std::size_t count,
+                      const std::function<void(std::string&, std::size_t)>& append,
+                      const Visit& visit) {
   // memcached stops reading while its replies wait, so what is sent must fit the sockets' buffers.
   constexpr std::size_t most_bytes = 32'768;
-  while (!keys.empty()) {
+  for (std::size_t sent = 0, read = 0; sent < count;) {
     Pipeline requests;
-    std::size_t count = 0;
-    while (count < keys.size() && requests.text.size() < most_bytes) {
-      append_request(requests.text, command, keys[count++], arguments);
+    while (sent < count && requests.text.size() < most_bytes) {
+      append(requests.text, sent++);
       requests.end_request();
     }
     send(requests);
-    for (const std::string_view key : keys.first(count)) visit(key, line());
-    keys = keys.subspan(count);
+    for (; read < sent; ++read) visit(read, line());
   }
+  release();
+}
+
+void Server::ask_each(std::string_view command, Words keys, std::string_view arguments,
+                      const Visit& visit) {
+  ask_each(
+      keys.size(),
+      [&](std::string& out, std::size_t i) { append_request(out, command, keys[i], arguments); },
+      visit);
 }
 
 Stats Server::stats(std::string_view section) {
@@ -150,38 +138,6 @@ Stats Server::stats(std::string_view section) {
     stats.fields.emplace(stat->name, stat->value);
   }
   return stats;
-}
-
-std::optional<std::string> Server::get(std::string_view key) {
-  std::string request;
-  append_request(request, "mg", key, "v");
-  send(request);
-  const MetaReply reply = checked(line());
-  if (reply.code != MetaReply::Code::value) return std::nullopt;
-  return std::string(value(reply.size));
-}
-
-void Server::set(std::string_view key, std::string_view text) {
-  std::string request;
-  append_request(request, "ms", key, std::to_string(text.size()));
-  send(request.append(text).append("\r\n"));
-  if (const std::string_view reply = line(); checked(reply).code != MetaReply::Code::done)
-    unexpected(reply);
-}
-
-std::uint64_t Server::erase(Words keys) {
-  std::uint64_t count = 0;
-  ask_each("md", keys, "", [&](std::string_view, std::string_view reply) {
-    if (checked(reply).code == MetaReply::Code::done) ++count;
-  });
-  return count;
-}
-
-std::vector<std::uint64_t> Server::sizes(Words keys) {
-  std::vector<std::uint64_t> sizes;
-  ask_each("me", keys, "",
-           [&](std::string_view, std::string_view reply) { sizes.push_back(checked(reply).size); });
-  return sizes;
 }
 
 std::string_view Server::begin_listing() {
@@ -197,26 +153,24 @@ std::string_view Server::begin_listing() {
   }
 }
 
-void Server::list(const std::function<void(Words)>& visit) {
-  // A reader that falls behind makes the server's other clients wait, so nothing else is done yet.
-  KeySpool spool;
+KeyList Server::list() {
+  KeyList keys;
+  std::string key;
   try {
     for (std::string_view text = begin_listing(); text != "END"; text = line()) {
-      const std::optional<std::string> key = parse_listed_key(text);
-      if (!key) {
+      const std::optional<std::uint64_t> size = parse_listed_item(text, key);
+      if (!size) {
         throw Error(ErrorCode::server, fmt::format("{}: it would not list its keys; it said {}",
                                                    address_, detail::quoted(text)));
       }
-      spool.add(0, *key);
+      keys.add(0, {key, *size});
     }
   } catch (const Error& error) {
     if (error.code() != ErrorCode::unavailable) throw;
-    throw Error(error.code(), fmt::format("{}, so the listing of its keys was cut off; run the "
-                                          "command again",
-                                          error.what()));
+    throw Error(error.code(),
+                std::string(error.what()) + ", so the listing of its keys was cut off");
   }
-  constexpr std::size_t batch_keys = 1000;
-  spool.for_each(batch_keys, [&](int, Words keys) { visit(keys); });
+  return keys;
 }
 
 }  // namespace keywheel::detail::memcached

@@ -1,0 +1,258 @@
+#include "move/memcached/servers.hpp"
+
+#include <fmt/format.h>
+
+#include "client/epoch.hpp"
+#include "hash/xxh3.hpp"
+
+namespace keywheel::detail {
+namespace {
+
+using memcached::append_request;
+using memcached::MetaReply;
+using memcached::Server;
+
+/// Values pass through one at a time, so a batch may be any size.
+constexpr std::uint64_t any_bytes = UINT64_MAX / 2;
+
+std::int64_t expiry_of(const MetaReply& item, std::int64_t now) {
+  if (item.code == MetaReply::Code::missing) return Entry::absent;
+  if (item.time_left < 0) return Entry::forever;
+  return now + std::min<std::int64_t>(item.time_left, UINT32_MAX) * 1000;
+}
+
+/// Adds items to one server, with their flags and expiry, while more are being read from another.
+class Adder {
+ public:
+  Adder(Server& target, CopyResult& result)
+      : target_(target), now_(target.now()), result_(result) {}
+
+  void add(std::size_t position, std::string_view key, const MetaReply& item,
+           std::string_view value) {
+    constexpr std::size_t worth_sending = 15'000;
+    const bool is_long = value.size() > 4 * worth_sending;
+    if (is_long) send();
+    // Mode E only adds.
+    fmt::memory_buffer arguments;
+    fmt::format_to(fmt::appender(arguments), "{} F{} T{} ME", value.size(), item.flags,
+                   memcached::expiry_argument(item.time_left, now_));
+    append_request(requests_.text, "ms", key, {arguments.data(), arguments.size()});
+    if (is_long) {
+      target_.send(std::exchange(requests_.text, {}));
+      target_.send(value);
+    }
+    requests_.text.append(is_long ? "" : value).append("\r\n");
+    requests_.end_request();
+    unanswered_.emplace_back(position, value.size());
+    if (!is_long && requests_.text.size() < worth_sending) return;
+    send();
+    // It stops reading if its replies fill the socket, and on a Unix one a few hundred writes do.
+    constexpr std::size_t most_unanswered_sends = 32;
+    if (++sends_ == most_unanswered_sends) finish();
+  }
+
+  void finish() {
+    send();
+    for (const auto& [position, size] : unanswered_) {
+      const std::string_view line = target_.line();
+      if (line.starts_with("SERVER_ERROR")) {
+        result_.problems.push_back({position, fmt::format("{}: {}", target_.address(), line)});
+        continue;
+      }
+      ++writes_;
+      if (target_.checked(line).code != MetaReply::Code::done) {
+        result_.problems.push_back({position, ""});
+        continue;
+      }
+      ++result_.keys;
+      result_.bytes += size;
+    }
+    unanswered_.clear();
+    sends_ = 0;
+  }
+
+  /// Those that the server has counted.
+  [[nodiscard]] std::uint64_t writes() const noexcept { return writes_; }
+
+ private:
+  void send() {
+    target_.send(requests_);
+    requests_.text.clear();
+    requests_.ends.clear();
+  }
+
+  Server& target_;
+  std::int64_t now_;
+  CopyResult& result_;
+  memcached::Pipeline requests_;
+  std::vector<std::pair<std::size_t, std::size_t>> unanswered_;
+  std::size_t sends_ = 0;
+  std::uint64_t writes_ = 0;
+};
+
+}  // namespace
+
+ServerState MemcachedServers::state(const std::string& server) {
+  const memcached::Stats stats = to(server).stats();
+  const std::uint64_t bytes = stats.number("bytes");
+  const std::uint64_t keys = stats.number("curr_items");
+  // An item takes a whole chunk, and by default each size of chunk is a quarter above the last.
+  ServerState state{
+      .boot = stats.boot(),
+      // Its uptime begins at 2.
+      .started = unix_time() - (static_cast<std::int64_t>(stats.number("uptime")) - 2) * 1000,
+      .count = {stats.boot()},
+      .evictions = stats.number("evictions") + stats.number("extstore_objects_evicted"),
+      .used = bytes + bytes / 8 + stats.number("extstore_bytes_used"),
+      .limit = stats.number("limit_maxbytes") + stats.number("extstore_limit_maxbytes"),
+      .evicts = true,
+      .key_overhead = bytes / 8 / std::max<std::uint64_t>(keys, 1),
+      .keys = keys,
+      .record = Record::parse(get(server, record_key).value_or("")),
+      .finished = Record::parse(get(server, finished_key).value_or(""))};
+  // cmd_set takes in add, replace, append, prepend and cas.
+  for (const std::string_view name : {"cmd_set", "cmd_flush", "delete_hits", "delete_misses",
+                                      "incr_hits", "decr_hits", "touch_hits"}) {
+    state.count.writes += stats.number(name);
+  }
+  return state;
+}
+
+void MemcachedServers::list(const std::string& server, const VisitEntries& visit, std::uint64_t) {
+  to(server).list().for_each(visit);
+}
+
+void MemcachedServers::measure(const std::string& server, int, std::span<Entry> entries) {
+  std::vector<Entry*> asked;
+  for (Entry& entry : entries) {
+    if (entry.size == 0) asked.push_back(&entry);
+  }
+  Server& link = to(server);
+  link.ask_each(
+      asked.size(),
+      [&](std::string& out, std::size_t i) { append_request(out, "mg", asked[i]->key, "s u"); },
+      [&](std::size_t i, std::string_view line) {
+        const MetaReply item = link.checked(line);
+        if (item.code != MetaReply::Code::missing)
+          asked[i]->size = asked[i]->key.size() + item.size;
+      });
+}
+
+std::vector<bool> MemcachedServers::holds(const std::string& server, int, Words keys) {
+  Server& link = to(server);
+  std::vector<bool> answers(keys.size());
+  link.ask_each("mg", keys, "s u", [&](std::size_t i, std::string_view line) {
+    answers[i] = link.checked(line).code != MetaReply::Code::missing;
+  });
+  return answers;
+}
+
+void MemcachedServers::fetch(const std::string& server, std::span<Entry> entries,
+                             const OnValue& on_value) {
+  Server& link = to(server);
+  const std::int64_t now = unix_time();
+  link.ask_each("mg", keys_of(entries), "v f t c u", [&](std::size_t i, std::string_view line) {
+    const MetaReply item = link.checked(line);
+    entries[i].expiry = expiry_of(item, item.time_left < 0 ? now : unix_time());
+    entries[i].cas = item.cas;
+    entries[i].hash = 0;
+    if (item.code != MetaReply::Code::value) return;
+    const std::string_view value = link.value(item.size);
+    if (item.is_void()) return;
+    entries[i].hash = xxh3(value, item.flags);
+    if (on_value) on_value(i, item, value);
+  });
+}
+
+void MemcachedServers::read(const std::string& server, int, std::span<Entry> entries) {
+  // An item with the same CAS id has the same value, which need not come again.
+  Server& link = to(server);
+  std::vector<Entry*> known;
+  std::vector<Entry*> unknown;
+  for (Entry& entry : entries) (entry.cas != 0 ? known : unknown).push_back(&entry);
+  const std::int64_t now = unix_time();
+  link.ask_each(
+      known.size(),
+      [&](std::string& out, std::size_t i) { append_request(out, "mg", known[i]->key, "t c u"); },
+      [&](std::size_t i, std::string_view line) {
+        const MetaReply item = link.checked(line);
+        known[i]->expiry = expiry_of(item, now);
+        if (known[i]->exists() && item.cas != known[i]->cas) unknown.push_back(known[i]);
+      });
+  std::vector<Entry> fetched;
+  fetched.reserve(unknown.size());
+  for (const Entry* entry : unknown) fetched.push_back(*entry);
+  backend_.in_batches(fetched, any_bytes,
+                      [&](std::span<Entry> batch) { fetch(server, batch, {}); });
+  for (std::size_t i = 0; i < unknown.size(); ++i) *unknown[i] = fetched[i];
+}
+
+CopyResult MemcachedServers::copy(const std::string& source, const std::string& target, int,
+                                  std::span<Entry> entries, CopyMode) {
+  CopyResult result;
+  Adder adder(to(target), result);
+  backend_.in_batches(entries, any_bytes, [&](std::span<Entry> batch) {
+    const auto first = static_cast<std::size_t>(batch.data() - entries.data());
+    fetch(source, batch, [&](std::size_t i, const MetaReply& item, std::string_view value) {
+      adder.add(first + i, batch[i].key, item, value);
+    });
+  });
+  adder.finish();
+  backend_.count_own_writes(target, adder.writes());
+  return result;
+}
+
+std::uint64_t MemcachedServers::erase_each(
+    const std::string& server, std::size_t count,
+    const std::function<void(std::string&, std::size_t)>& append) {
+  Server& link = to(server);
+  std::uint64_t erased = 0;
+  link.ask_each(count, append, [&](std::size_t, std::string_view line) {
+    if (link.checked(line).code == MetaReply::Code::done) ++erased;
+  });
+  backend_.count_own_writes(server, count);
+  return erased;
+}
+
+std::uint64_t MemcachedServers::erase(const std::string& server, int, Words keys) {
+  return erase_each(server, keys.size(), [&](std::string& out, std::size_t i) {
+    append_request(out, "md", keys[i], "");
+  });
+}
+
+std::uint64_t MemcachedServers::erase_unchanged(const std::string& server, int,
+                                                std::span<const Entry> entries) {
+  return erase_each(server, entries.size(), [&](std::string& out, std::size_t i) {
+    // A target may have no CAS ids.
+    append_request(out, "md", entries[i].key,
+                   entries[i].cas == 0 ? "" : "C" + std::to_string(entries[i].cas));
+  });
+}
+
+std::optional<std::string> MemcachedServers::get(const std::string& server, std::string_view key) {
+  Server& link = to(server);
+  std::optional<std::string> text;
+  link.ask_each("mg", {&key, 1}, "v", [&](std::size_t, std::string_view line) {
+    const MetaReply item = link.checked(line);
+    if (item.code == MetaReply::Code::value) text = link.value(item.size);
+  });
+  return text;
+}
+
+bool MemcachedServers::put(const std::string& server, std::string_view key, std::string_view text) {
+  Server& link = to(server);
+  std::string request;
+  append_request(request, "ms", key, std::to_string(text.size()));
+  link.send(request.append(text).append("\r\n"));
+  const std::string_view reply = link.line();
+  if (reply.starts_with("SERVER_ERROR")) return false;
+  backend_.count_own_writes(server, 1);
+  return link.checked(reply).code == MetaReply::Code::done;
+}
+
+bool MemcachedServers::put_record(const std::string& server, const Record& record,
+                                  const std::string&) {
+  return put(server, record_key, record.text());
+}
+
+}  // namespace keywheel::detail

@@ -1,0 +1,174 @@
+#include "move/online/copy_phase.hpp"
+
+#include <fmt/core.h>
+
+#include "client/topology.hpp"
+#include "move/copy.hpp"
+#include "move/redis/servers.hpp"
+#include "move/sweep.hpp"
+
+namespace keywheel::detail {
+namespace {
+
+/// Whether the server has lost nothing since the migration began.
+bool is_whole(const Move& move, const std::string& server) {
+  return move.record(server) != nullptr && move.record(server)->whole;
+}
+
+Flows marked_on_target(const Move& move, const Flows& flows) {
+  FlowCollector marked;
+  move.for_each_flow(flows, [&](Servers&, const std::string& source, const std::string& target,
+                                const KeyList& keys) {
+    RedisServers servers(move.backend);
+    KeyList list;
+    keys.for_each([&](int database, std::span<Entry> entries) {
+      const std::vector<bool> marks =
+          servers.marked(target, database, move_marks, keys_of(entries));
+      for (std::size_t i = 0; i < entries.size(); ++i) {
+        if (marks[i]) list.add(database, entries[i]);
+      }
+    });
+    marked.add(source, target, std::move(list));
+  });
+  return marked.take();
+}
+
+/// An earlier attempt's, whose originals a writer that is not fenced has deleted.
+void delete_outdated_copies(const Move& move) {
+  Flows arrived = list_keys(move, move.targets, /*measured=*/false).arrived;
+  for (auto& [target, lists] : arrived)
+    std::erase_if(lists, [&](const auto& flow) { return !is_whole(move, flow.first); });
+  copy_keys(move, reversed(lacking_on_other(move, arrived)), CopyMode::mirror);
+}
+
+/// Going back, only these can differ from what their first owners still hold.
+void copy_marked_keys(const Move& move) {
+  FlowCollector marked;
+  move.run.for_each(move.sources, [&](const std::string& source) {
+    KeyLists lists;
+    RedisServers(move.backend)
+        .list_marks(source, move_marks, [&](int database, std::span<Entry> entries) {
+          for (const Entry& entry : entries) {
+            if (move.change.role(source, entry.key) == Change::Role::leaves)
+              lists.try_emplace(move.change.target(entry.key), move.targets.size())
+                  .first->second.add(database, entry);
+          }
+          move.run.looked_at(0);
+        });
+    marked.add(source, std::move(lists));
+  });
+  copy_keys(move, marked.take(), CopyMode::mirror);
+}
+
+/// If a first owner has lost data, the earlier copies of its keys may be the newer values, or the
+/// only ones. So nothing of its is replaced; and the keys whose two values differ are returned.
+Flows copy_leaving(const Move& move, bool reverting, const Flows& leaving, Ledger& ledger) {
+  Flows usual;
+  Flows doubtful;
+  for (const auto& [source, lists] : leaving) {
+    for (const auto& [target, keys] : lists)
+      (is_whole(move, reverting ? target : source) ? usual : doubtful)[source].emplace(target,
+                                                                                       keys);
+  }
+  Copied copied;
+  copy_keys(move, usual, reverting ? std::nullopt : std::optional(CopyMode::replace), copied);
+  if (!doubtful.empty()) copy_keys(move, doubtful, CopyMode::add, copied);
+  ledger = {copied.read.take(), {move.targets.begin(), move.targets.end()}};
+  return differing(move, copied.existing.take());
+}
+
+[[noreturn]] void refuse_doubts(const Move& move, const GuardedStore& store, const Audit& found,
+                                const Flows& contested) {
+  Findings findings;
+  for (const auto& [source, lists] : contested) {
+    findings.add(
+        source,
+        fmt::format(
+            "its values of moving keys differ from those on the other server ({}, such as {}), "
+            "and one of the two has restarted or lost data",
+            count_keys(lists), example_key(lists)));
+  }
+  if (contested.empty()) {
+    explain(move, found, findings);
+    findings.way("Nothing was deleted. Once that writer is stopped", {store.resume_command()});
+    if (store.phase() == Phase::move)
+      findings.way("To go back to the ring that it uses", {{"migrate", store.name(), "--revert"}});
+  }
+  offer_ways_forward(move, found, store.resume_command(), findings);
+  findings.raise();
+}
+
+}  // namespace
+
+void begin_online_attempt(Move& move, bool goes_on) {
+  const bool has_records = goes_on && move.latest() != nullptr;
+  move.begin_attempt(has_records ? std::string(move.latest()->move)
+                                 : fmt::format("online {}", unix_time()));
+  // Format 1 kept none, so nothing shows what the servers have lost.
+  if (goes_on && !has_records)
+    move.update_records([](const std::string&, Record& record) { record.whole = false; });
+}
+
+Flows written_on_both_sides(const Move& move, const GuardedStore& store, bool allowed) {
+  const Ledger ledger = load_ledger(move);
+  if (ledger.targets.empty()) return {};
+  Audit found = audit(move, Side::originals, ledger, {.assumes_unchanged = true});
+  Audit both;
+  for (const Doubt doubt : {Doubt::written, Doubt::removed}) {
+    if (Flows flows = marked_on_target(move, found.doubts[doubt]); !flows.empty())
+      both.doubts.emplace(doubt, std::move(flows));
+  }
+  if (allowed || both.doubts.empty()) return both.all_doubts();
+  Findings findings;
+  explain(move, both, findings);
+  findings.add(
+      store.name(),
+      "clients have used those keys on their new owners too, so only you can merge the two values");
+  offer_ways_forward(move, both, store.resume_command(), findings);
+  findings.last_way(
+      fmt::format("To go back to the old ring with the new owners' values; this discards {}",
+                  counted(both.count(), "write")),
+      {CommandWords{"migrate", store.name(), "--revert"} + discard_flags});
+  findings.raise();
+}
+
+std::optional<Audit> copy_phase(Move& move, const GuardedStore& store,
+                                std::optional<Listing> listing, Ledger& ledger) {
+  const bool force = move.run.options().force;
+  const bool reverting = store.phase() == Phase::revert;
+  const bool is_resumed = !listing && !reverting;
+  const Flows both = is_resumed ? written_on_both_sides(move, store, force) : Flows();
+  begin_online_attempt(move, /*goes_on=*/true);
+  if (!listing) listing.emplace();
+  if (is_resumed) delete_outdated_copies(move);
+  if (reverting) copy_marked_keys(move);
+  move.connect()->share_code(move.sources, move.targets, nullptr);
+  refresh_listing(move, *listing);
+  report_strays(move.run, *listing);
+  const Flows contested = copy_leaving(move, reverting, listing->leaving, ledger);
+  if (move.run.any_failed()) {
+    move.run.note(
+        "Nothing was deleted, and clients go on working. Mend the cause and run the command "
+        "again.");
+    return std::nullopt;
+  }
+  for (const Flows* doubted : {&both, &contested}) {
+    ledger.omit(*doubted);
+    for (const auto& [source, lists] : *doubted) move.unwatch(source);
+  }
+  save_ledger(move, ledger);
+  move.look_again();
+  Findings findings;
+  check_stillness(move, findings);
+  findings.way("Nothing was deleted, and clients go on working. Once that is mended",
+               {store.resume_command()});
+  findings.refuse();
+  Audit found =
+      audit(move, Side::originals, ledger, {.is_fresh = true, .is_going_back = reverting});
+  if (!found.doubts.empty() && !force) refuse_doubts(move, store, found, contested);
+  move.update_records(
+      [](const std::string&, Record& record) { record.stage = Record::Stage::copied; });
+  return found;
+}
+
+}  // namespace keywheel::detail

@@ -1,0 +1,290 @@
+// Putting a fleet under guard, ending that, mending its store, and keeping other publishes from
+// going round it.
+
+#include <random>
+
+#include <fmt/core.h>
+
+#include <keywheel/ring_file.hpp>
+
+#include "move/online/diagnosis.hpp"
+#include "move/online/epochs.hpp"
+#include "move/preflight.hpp"
+
+namespace keywheel {
+namespace detail {
+namespace {
+
+/// The guarded rings in the store's history, the newest first.
+std::vector<Cluster> guarded_history(RingStore& store) {
+  std::vector<Cluster> rings;
+  for (const Revision& revision : store.history(RingStore::history_depth)) {
+    try {
+      if (Cluster ring = parse_cluster(revision.text); ring.guard) rings.push_back(std::move(ring));
+    } catch (const Error&) {
+      continue;
+    }
+  }
+  return rings;
+}
+
+/// For a ring with no guard: refuses servers that have one, unless it is this ring's own, which was
+/// being ended.
+void check_unguarded(RingStore& source, const GuardedStore& store, const Move& move,
+                     Findings& findings) {
+  std::optional<std::vector<Cluster>> history;
+  for (const auto& [server, sighting] : move.sightings()) {
+    if (!is_guarded(sighting.state)) continue;
+    if (!history) history = guarded_history(source);
+    const StoredEpoch epoch(sighting.state.epoch);
+    if (!history->empty()) {
+      const Guard& last = *history->front().guard;
+      if (last.fleet == epoch.fleet && last.epoch >= epoch.number && last.phase == Phase::stable &&
+          place_alike(Placement(history->front()), store.ring())) {
+        continue;
+      }
+    }
+    findings.add(
+        server,
+        fmt::format(
+            "it belongs to another guarded fleet, or {} was rolled back to before its guard",
+            store.name()));
+    const std::optional<KeptRing> kept = kept_ring(*move.connect(), server);
+    if (kept && kept->store != anywhere(store.name())) {
+      findings.way("If that fleet is in use, give commands its store; to see how that stands",
+                   {{"status", kept->store, "--live"}});
+    } else {
+      findings.way("If the store was rolled back", {{"guard", store.name(), "--restore"}});
+    }
+    findings.last_way("If no client uses that guard any more",
+                      {{"guard", store.name(), "--off", "--force"}});
+  }
+}
+
+void begin_guard(RingStore& source, GuardedStore& store, Move& move, const Cluster& ring) {
+  const CommandWords again{"guard", store.name()};
+  Findings findings;
+  std::vector<std::string> reachable;
+  for (const auto& [server, sighting] : move.sightings())
+    sighting.error ? findings.add(*sighting.error) : reachable.push_back(server);
+  move.connect()->check_servers(move, reachable, findings);
+  check_unguarded(source, store, move, findings);
+  if (const std::optional<Record> unfinished = latest_record(move.sightings(), /*online=*/false))
+    explain_unfinished(*unfinished, findings);
+  check_ring_is_current(move, again, findings);
+  findings.default_way("Once that is mended", {again});
+  findings.refuse();
+  // The ring is published first, so that a run that is cut short leaves no epoch without an owner.
+  std::random_device random;
+  store.publish(move, ring, Guard{.fleet = fmt::format("{:08x}{:08x}", random(), random())});
+  admit_all(move, store);
+  for (const std::string& server : reachable)
+    move.connect()->erase(server, move.backend.home, std::array{finished_key});
+}
+
+void renew_guard(GuardedStore& store, Move& move, const Cluster& ring) {
+  Findings findings;
+  check_store(store, move.backend, move.sightings(), findings);
+  findings.refuse();
+  std::vector<std::string> usable;
+  for (const auto& [server, sighting] : move.sightings()) {
+    const bool is_foreign =
+        is_guarded(sighting.state) &&
+        store.epoch().standing(sighting.state.epoch) == Epoch::Standing::foreign;
+    if (is_foreign && !move.run.options().force) check_member(store, server, sighting, findings);
+    if (!sighting.error && !sighting.state.is_replica) usable.push_back(server);
+  }
+  if (store.phase() == Phase::stable) move.connect()->check_servers(move, usable, findings);
+  findings.default_way("Once that is mended", {{"guard", store.name()}});
+  findings.refuse();
+  if (ring != store.ring().cluster()) store.publish(move, ring, store.guard());
+  admit_all(move, store);
+  for (const auto& [server, sighting] : move.sightings()) {
+    if (sighting.error || sighting.state.is_replica) {
+      check_member(store, server, sighting, findings);
+    } else if (!is_guarded(sighting.state)) {
+      move.connect()->share_code(usable, {server}, nullptr);
+      move.run.note(fmt::format("{} had no epoch, and was admitted as it is.", server));
+    }
+  }
+  findings.refuse();
+}
+
+/// The latest epoch on the servers that the store does not have; empty if there is none.
+std::optional<StoredEpoch> epoch_ahead(const GuardedStore& store, const Move& move) {
+  std::optional<StoredEpoch> newest;
+  const auto rank = [](const StoredEpoch& epoch) {
+    return std::pair(epoch.number, epoch.fingerprint != has_left);
+  };
+  for (const auto& [server, sighting] : move.sightings()) {
+    if (sighting.state.epoch.empty()) continue;
+    StoredEpoch epoch(sighting.state.epoch);
+    if (store.is_guarded()) {
+      const Epoch::Standing standing = store.epoch().standing(sighting.state.epoch);
+      if (standing != Epoch::Standing::newer && standing != Epoch::Standing::rival) continue;
+      // A server that left in this very epoch shows that there was another after it.
+      if (standing == Epoch::Standing::rival && epoch.fingerprint == has_left) ++epoch.number;
+    }
+    if (!newest || rank(epoch) > rank(*newest)) newest = std::move(epoch);
+  }
+  return newest;
+}
+
+/// The ring of that epoch, or else the first that is known of those after it.
+std::optional<Cluster> ring_of(const StoredEpoch& wanted, const Move& move,
+                               std::vector<Cluster> known) {
+  // The servers' own come first, as the history may hold edits by hand.
+  for (const auto& [server, sighting] : move.sightings()) {
+    try {
+      if (const auto kept = sighting.error ? std::nullopt : kept_ring(*move.connect(), server))
+        known.insert(known.begin(), parse_cluster(kept->text));
+    } catch (const Error&) {
+      continue;
+    }
+  }
+  const Cluster* best = nullptr;
+  for (const Cluster& ring : known) {
+    if (!ring.guard || ring.guard->fleet != wanted.fleet || ring.guard->epoch < wanted.number)
+      continue;
+    if (ring.guard->epoch == wanted.number && wanted.fingerprint != has_left &&
+        fingerprint(ring) != wanted.fingerprint)
+      continue;
+    if (best == nullptr || ring.guard->epoch < best->guard->epoch) best = &ring;
+  }
+  return best != nullptr ? std::optional(*best) : std::nullopt;
+}
+
+void restore(Run& run, RingStore& source, GuardedStore& store, const std::optional<Cluster>& copy) {
+  std::vector<Cluster> known = guarded_history(source);
+  std::unique_ptr<Move> move = store.look(run);
+  Findings findings;
+  // A ring with no guard can have a history of its own, and still not be the fleet's store.
+  if ((store.is_plain_file() || known.empty()) && !run.options().force && epoch_ahead(store, *move))
+    check_copy(store, move->backend, move->sightings(), findings);
+  findings.refuse();
+  if (copy) known.push_back(*copy);
+  // Servers that have left know only the rings up to their leaving, so it may take several steps.
+  while (const std::optional<StoredEpoch> ahead = epoch_ahead(store, *move)) {
+    const std::optional<Cluster> ring = ring_of(*ahead, *move, known);
+    if (!ring || *ring == store.ring().cluster()) {
+      findings.add(store.name(),
+                   fmt::format("neither its history nor its servers have the ring of epoch {}",
+                               ahead->number));
+      findings.way(
+          "If a client's copy, or the file that the last migration was run on, has that epoch",
+          {{"guard", store.name(), "RING", "--restore"}});
+      findings.way(
+          "Otherwise, with the clients stopped, end the guard; then publish the ring that the keys "
+          "are on, and guard it again",
+          {{"guard", store.name(), "--off", "--force"}});
+      findings.raise();
+    }
+    store.publish(*ring);
+    run.note(fmt::format("The store was given the ring of epoch {}, in phase {}.",
+                         ring->guard->epoch, to_string(ring->guard->phase)));
+    move = store.look(run);
+  }
+  if (!store.is_guarded()) return run.note("Neither has a guard.");
+  // This makes a file a store, and tells the servers where that now is.
+  if (run.options().force) store.publish(*move, store.ring().cluster(), store.guard());
+  check_store(store, move->backend, move->sightings(), findings);
+  findings.refuse();
+  for (const auto& [server, sighting] : move->sightings())
+    check_member(store, server, sighting, findings);
+  findings.refuse();
+}
+
+void unguard(Run& run, RingStore& source, GuardedStore& store) {
+  const std::unique_ptr<Move> move = store.look(run);
+  const CommandWords again{"guard", store.name(), "--off"};
+  Findings findings;
+  if (store.is_guarded()) {
+    if (store.is_plain_file()) check_copy(store, move->backend, move->sightings(), findings);
+    findings.refuse();
+    check_store(store, move->backend, move->sightings(), findings);
+  } else {
+    check_unguarded(source, store, *move, findings);
+  }
+  const bool is_moving = store.is_guarded() && store.phase() != Phase::stable;
+  if (is_moving && findings.empty()) {
+    findings.add(store.name(), "a migration is under way");
+    findings.way("To finish it first", {store.resume_command(), again});
+  }
+  for (const auto& [server, sighting] : move->sightings()) {
+    if (!sighting.error || !findings.empty()) continue;
+    findings.add(*sighting.error);
+    findings.way("Once it is back", {again});
+    findings.way("To go on without it", {again + force_flag});
+  }
+  if (!run.options().force) findings.refuse();
+  // First, so that a run that is cut short leaves no guarded ring with a server that clients
+  // refuse.
+  const std::string fleet = store.is_guarded() ? store.guard().fleet : "";
+  if (store.is_guarded()) store.publish(*move, store.ring().cluster(), std::nullopt);
+  for (const auto& [server, sighting] : move->sightings()) {
+    if (sighting.error || sighting.state.is_replica) {
+      run.note(fmt::format("{} may still have its epoch. If it comes back, run this command again.",
+                           server));
+    } else if (!sighting.state.epoch.empty() &&
+               (fleet.empty() || StoredEpoch(sighting.state.epoch).fleet == fleet)) {
+      erase_migration(*move, server);
+      move->connect()->erase(server, move->backend.home, std::array{ring_key, epoch_key});
+    }
+  }
+  if (is_moving) {
+    run.note(
+        "The migration was left half done. No key was deleted, but those that it had not copied "
+        "are on their old servers only, where clients of this ring will not find them.");
+  }
+}
+
+}  // namespace
+}  // namespace detail
+
+MigrationSummary guard_fleet(RingStore& store, const ServerOptions& servers,
+                             const GuardOptions& options) {
+  return detail::run_guard(
+      store, servers, options, {}, [&](detail::Run& run, detail::GuardedStore& guarded) {
+        Cluster ring = guarded.ring().cluster();
+        ring.data = options.data.value_or(ring.data);
+        const std::unique_ptr<detail::Move> move = guarded.look(run);
+        guarded.is_guarded() ? detail::renew_guard(guarded, *move, ring)
+                             : detail::begin_guard(store, guarded, *move, ring);
+      });
+}
+
+MigrationSummary restore_store(RingStore& store, const ServerOptions& servers,
+                               const std::optional<Cluster>& copy, const GuardOptions& options) {
+  return detail::run_guard(store, servers, options, {"--restore"},
+                           [&](detail::Run& run, detail::GuardedStore& guarded) {
+                             detail::restore(run, store, guarded, copy);
+                           });
+}
+
+MigrationSummary unguard_fleet(RingStore& store, const ServerOptions& servers, bool force) {
+  return detail::run_guard(store, servers, {.force = force}, {"--off"},
+                           [&](detail::Run& run, detail::GuardedStore& guarded) {
+                             detail::unguard(run, store, guarded);
+                           });
+}
+
+Cluster publishable(const Cluster& current, Cluster next) {
+  next.guard = current.guard;
+  next = normalized(std::move(next));
+  if (!current.guard || next == normalized(current)) return next;
+  if (current.guard->phase != Phase::stable) {
+    throw Error(ErrorCode::conflict,
+                "a migration is under way; run `keywheel migrate STORE STORE` to finish it, or "
+                "`keywheel migrate STORE --revert` to take it back");
+  }
+  if (!detail::place_alike(Placement(current), Placement(next))) {
+    throw Error(ErrorCode::invalid,
+                "the fleet is guarded, and this would change where keys belong without moving "
+                "them; use `keywheel migrate`, or for a server that has failed, `keywheel guard` "
+                "with --failover, --replace or --drop");
+  }
+  detail::check_home_database(current, next);
+  return next;
+}
+
+}  // namespace keywheel

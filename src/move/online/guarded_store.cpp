@@ -1,0 +1,134 @@
+#include "move/online/guarded_store.hpp"
+
+#include <keywheel/ring_file.hpp>
+
+#include "client/topology.hpp"
+#include "store/readers.hpp"
+#include "store/stores.hpp"
+
+namespace keywheel::detail {
+namespace {
+
+Placement from_of(const Placement& ring) {
+  const std::optional<Guard>& guard = ring.cluster().guard;
+  return guard && guard->from ? Placement(*guard->from) : ring;
+}
+
+}  // namespace
+
+bool is_guarded(const ServerState& state) {
+  return !state.epoch.empty() && StoredEpoch(state.epoch).fingerprint != has_left;
+}
+
+void check_home_database(const Cluster& current, const Cluster& next) {
+  if (home_database(next) == home_database(current)) return;
+  throw Error(ErrorCode::invalid,
+              "databases: the fleet is guarded in database " +
+                  std::to_string(home_database(current)) +
+                  ", which must stay the lowest; run `keywheel guard --off` first, and guard it "
+                  "again afterwards");
+}
+
+std::optional<KeptRing> kept_ring(Servers& servers, const std::string& server) {
+  const std::string text = servers.get(server, ring_key).value_or("");
+  const std::size_t end = text.find('\n');
+  if (end == std::string::npos) return std::nullopt;
+  return KeptRing{text.substr(0, end), text.substr(end + 1)};
+}
+
+GuardedStore::GuardedStore(RingStore& store)
+    : store_(&store),
+      name_(store.location()),
+      revision_(newest_of(store)),
+      ring_(cluster_of(store, revision_)),
+      from_(from_of(ring_)) {}
+
+GuardedStore::GuardedStore(const Cluster& ring, std::string name)
+    : name_(std::move(name)), ring_(ring), from_(from_of(ring_)) {}
+
+std::vector<std::string> GuardedStore::servers() const {
+  std::set<std::string> all;
+  for (const Placement* ring : {&from_, &ring_}) {
+    for (std::string& server : servers_of(*ring)) all.insert(std::move(server));
+  }
+  return {all.begin(), all.end()};
+}
+
+void GuardedStore::refuse_memcached() const {
+  if (ring_.cluster().backend != "memcached") return;
+  throw Error(ErrorCode::invalid, name_ +
+                                      ": memcached cannot fence a write, so it has no online "
+                                      "migration; stop the writers and use --writers-stopped");
+}
+
+const Guard& GuardedStore::guard() const {
+  refuse_memcached();
+  if (is_guarded()) return *ring_.cluster().guard;
+  throw Error(ErrorCode::invalid,
+              name_ +
+                  ": the fleet is not guarded, so moving its keys now could lose writes. There are "
+                  "two safe ways:\n"
+                  "  online, if every writer uses keywheel's client: run `keywheel guard` once, "
+                  "and then migrate;\n"
+                  "  for any other client: stop the writers, migrate with --writers-stopped, "
+                  "switch the clients, and run it with --finish");
+}
+
+Epoch GuardedStore::epoch() const {
+  std::ignore = guard();
+  return {ring_.cluster(), ring_.fingerprint()};
+}
+
+bool GuardedStore::is_plain_file() const {
+  return store_ != nullptr && !is_remote(name_) && !has_history(name_);
+}
+
+std::unique_ptr<Move> GuardedStore::look(Run& run) const {
+  refuse_memcached();
+  auto move = std::make_unique<Move>(run, from_, ring_, /*online=*/true);
+  if (is_guarded() && is_reverting()) move->backend.marks = revert_marks;
+  move->look();
+  return move;
+}
+
+CommandWords GuardedStore::resume_command() const {
+  return {"migrate", name_, is_reverting() ? "--revert" : name_};
+}
+
+void GuardedStore::check_readers(const Cluster& cluster) const {
+  if (store_ != nullptr) detail::check_readers(*store_, format_cluster(cluster), revision_);
+}
+
+void GuardedStore::publish(const Cluster& cluster) {
+  const Placement next(cluster);
+  std::string text = format_cluster(next.cluster());
+  revision_ = {store_->publish(text, revision_), std::move(text)};
+  from_ = from_of(next);
+  ring_ = next;
+}
+
+void GuardedStore::publish(const Move& move, Cluster cluster, std::optional<Guard> guard) {
+  cluster.guard = std::move(guard);
+  if (cluster.guard) {
+    // First, as a client may raise a server's epoch as soon as the store has it.
+    const std::string kept = anywhere(name_) + '\n' + format_cluster(cluster);
+    move.run.for_each(move.change.servers(), [&](const std::string& server) {
+      try {
+        if (!move.sightings().at(server).error) move.connect()->put(server, ring_key, kept);
+      } catch (const Error&) {  // NOLINT(bugprone-empty-catch)
+        // Any one server's will do, and the store's history serves too.
+      }
+    });
+  }
+  publish(cluster);
+}
+
+void GuardedStore::enter(const Move& move, Phase phase, Cluster ring, Cluster from) {
+  from.guard.reset();
+  publish(
+      move, std::move(ring),
+      Guard{guard().fleet, guard().epoch + 1, phase,
+            phase == Phase::stable ? nullptr : std::make_shared<const Cluster>(std::move(from))});
+}
+
+}  // namespace keywheel::detail

@@ -1,0 +1,216 @@
+// The phases of an online migration. Each is published before its work begins, so the store says
+// where to carry on; the servers' records say how far their data can be trusted.
+
+#include "move/online/phases.hpp"
+
+#include <fmt/core.h>
+
+#include "move/online/copy_phase.hpp"
+#include "move/online/diagnosis.hpp"
+#include "move/online/epochs.hpp"
+#include "move/redis/servers.hpp"
+#include "move/sweep.hpp"
+
+namespace keywheel {
+namespace detail {
+namespace {
+
+constexpr AuditRules clean_rules{.sees_removals = false, .assumes_unchanged = true};
+
+/// Looks at the fleet, refuses it unless it is sound, and raises its epochs.
+std::unique_ptr<Move> open(Run& run, const GuardedStore& store) {
+  std::unique_ptr<Move> move = store.look(run);
+  Findings findings;
+  check_store(store, move->backend, move->sightings(), findings);
+  findings.refuse();
+  for (const auto& [server, sighting] : move->sightings())
+    check_member(store, server, sighting, findings);
+  findings.refuse();
+  admit_all(*move, store);
+  return move;
+}
+
+void refuse_doubts(const Move& move, const GuardedStore& store, const Audit& found) {
+  Findings findings;
+  explain(move, found, findings);
+  offer_ways_forward(move, found, store.resume_command(), findings);
+  findings.refuse();
+}
+
+/// For a Clean that another command began.
+Audit audit_again(const Move& move, const GuardedStore& store, const Ledger& ledger) {
+  Audit found = audit(move, Side::originals, ledger, clean_rules);
+  if (move.run.options().refill && !found.doubts.empty()) {
+    refill(move, found);
+    found = audit(move, Side::originals, ledger, clean_rules);
+  }
+  if (!move.run.options().force) refuse_doubts(move, store, found);
+  return found;
+}
+
+/// Runs the published phase and those after it, until the fleet is stable or a key fails.
+void carry_on(Move& move, GuardedStore& store, std::optional<Listing> listing = {}) {
+  const MigrationOptions& options = move.run.options();
+  Ledger ledger;
+  std::optional<Audit> found;
+  if (const Phase phase = store.phase(); phase == Phase::move || phase == Phase::revert) {
+    found = copy_phase(move, store, std::move(listing), ledger);
+    if (!found) return;
+    store.enter(move, phase == Phase::move ? Phase::clean : Phase::revert_clean,
+                store.ring().cluster(), store.from().cluster());
+    admit_all(move, store);
+  } else {
+    ledger = load_ledger(move);
+    found = audit_again(move, store, ledger);
+  }
+  refuse_doubts(move, store,
+                sweep(move, std::move(*found), ledger, clean_rules, options.force,
+                      options.force && options.delete_strays));
+  const std::uint64_t last_epoch = store.guard().epoch;
+  store.enter(move, Phase::stable, store.ring().cluster(), {});
+  admit_all(move, store);
+  for (const std::string& server : move.change.servers()) {
+    erase_migration(move, server);
+    if (node_at(store.ring(), server).empty()) dismiss(move, store, server, last_epoch);
+  }
+}
+
+/// Why the targets could not give the keys back, if so.
+std::string obstacle_to_revert(const Move& move) {
+  RedisServers servers(move.backend);
+  for (const auto& [source, targets] : move.change.flows()) {
+    for (const auto& [target, part] : targets) {
+      const std::string cause = servers.try_restore(target, source, move.backend.home, epoch_key);
+      if (!cause.empty()) return fmt::format("{}: {}", source, cause);
+    }
+    servers.forget(source);
+  }
+  return "";
+}
+
+void begin(Run& run, GuardedStore& store, const Placement& next) {
+  Move move(run, store.ring(), next, /*online=*/true);
+  move.look();
+  Findings findings;
+  std::optional<Listing> listing = preflight_online(move, store, /*is_dry_run=*/false, findings);
+  findings.refuse();
+  for (const std::string& server : move.change.servers()) {
+    set_epoch(move, server, store.epoch().text());
+    // A mark left by a migration that was abandoned would stop its key from being copied.
+    erase_migration(move, server);
+  }
+  if (const std::string cause = obstacle_to_revert(move); !cause.empty())
+    run.note(fmt::format("This migration cannot be reverted. {}.", cause));
+  erase_dormant_keys(move, listing->arrived);
+  move.connect()->share_code(move.sources, move.targets, nullptr);
+  // Before any client can use a target, so that every snapshot of it from then on has a record.
+  begin_online_attempt(move, /*goes_on=*/false);
+  store.enter(move, Phase::move, next.cluster(), store.ring().cluster());
+  admit_all(move, store);
+  carry_on(move, store, std::move(listing));
+}
+
+void revert(Run& run, GuardedStore& store) {
+  const Phase phase = store.phase();
+  std::unique_ptr<Move> move = open(run, store);
+  Findings findings;
+  if (phase == Phase::stable || phase == Phase::clean) {
+    findings.add(store.name(),
+                 std::string(phase == Phase::stable ? "no migration is under way"
+                                                    : "the old copies are already being deleted") +
+                     "; to go back, migrate to the old ring, which `keywheel history` lists");
+    if (phase == Phase::clean)
+      findings.way("First, to finish this migration", {store.resume_command()});
+    findings.raise();
+  }
+  if (phase == Phase::move) {
+    if (const std::string cause = obstacle_to_revert(*move); !cause.empty()) {
+      findings.add(Error(ErrorCode::invalid, cause));
+      findings.way("To finish the migration instead", {store.resume_command()});
+      findings.raise();
+    }
+    run.discarded(count_keys(
+        written_on_both_sides(*move, store, run.options().force && run.options().delete_strays)));
+    // No snapshot from now on may pass for that of a server with all its keys.
+    begin_online_attempt(*move, /*goes_on=*/true);
+    store.enter(*move, Phase::revert, store.from().cluster(), store.ring().cluster());
+    move = open(run, store);
+  }
+  carry_on(*move, store);
+}
+
+}  // namespace
+
+Placement successor(const GuardedStore& store, Cluster next) {
+  const Cluster& current = store.ring().cluster();
+  if (next.databases.empty()) next.databases = current.databases;
+  check_home_database(current, next);
+  return Placement(std::move(next));
+}
+
+std::optional<Listing> preflight_online(Move& move, const GuardedStore& store, bool is_dry_run,
+                                        Findings& findings) {
+  check_store(store, move.backend, move.sightings(), findings);
+  if (!findings.empty()) return std::nullopt;
+  for (const auto& [server, sighting] : move.sightings()) {
+    if (!node_at(store.ring(), server).empty()) {
+      check_member(store, server, sighting, findings);
+    } else if (sighting.error) {
+      findings.add(*sighting.error);
+    } else if (is_guarded(sighting.state) && !move.run.options().force &&
+               store.epoch().standing(sighting.state.epoch) == Epoch::Standing::foreign) {
+      findings.add(server, "it belongs to another guarded fleet");
+      findings.last_way("If that fleet is gone", {move.command() + force_flag});
+    }
+  }
+  // Before the servers are watched, as a client may raise an epoch at any time.
+  if (findings.empty() && !is_dry_run) admit_all(move, store);
+  try {
+    store.check_readers(move.change.to().cluster());
+  } catch (const Error& error) {
+    findings.add(error);
+  }
+  std::optional<Listing> listing = preflight(move, {.is_dry_run = is_dry_run}, findings);
+  findings.default_way("Once that is mended", {move.command()});
+  return listing;
+}
+
+void migrate(Run& run, GuardedStore& store, const Cluster& next) {
+  const Phase phase = store.phase();
+  const Placement wanted = successor(store, next);
+  const bool is_there = place_alike(store.ring(), wanted);
+  if (phase == Phase::stable && !is_there) return begin(run, store, wanted);
+  const std::unique_ptr<Move> move = open(run, store);
+  if (phase == Phase::stable) {
+    for (const std::string& server : store.servers()) erase_migration(*move, server);
+    tidy_strays(*move);
+    return run.note("The fleet is already on that ring.");
+  }
+  if (!is_there && (phase == Phase::move || phase == Phase::revert)) {
+    Findings findings;
+    findings.add(store.name(), phase == Phase::move ? "a migration to another ring is under way"
+                                                    : "a revert is under way");
+    findings.way("To finish it", {store.resume_command()});
+    if (phase == Phase::move)
+      findings.way("To take it back", {{"migrate", store.name(), "--revert"}});
+    findings.raise();
+  }
+  carry_on(*move, store);
+  if (!is_there && !run.any_failed()) begin(run, store, wanted);
+}
+
+}  // namespace detail
+
+MigrationSummary migrate_online(RingStore& store, const Cluster& next,
+                                const MigrationOptions& options) {
+  return detail::run_online(
+      store, options, {"migrate", store.location(), options.next_name},
+      [&](detail::Run& run, detail::GuardedStore& guarded) { migrate(run, guarded, next); });
+}
+
+MigrationSummary revert_online(RingStore& store, const MigrationOptions& options) {
+  return detail::run_online(store, options, {"migrate", store.location(), "--revert"},
+                            detail::revert);
+}
+
+}  // namespace keywheel

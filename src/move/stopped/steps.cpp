@@ -1,0 +1,302 @@
+// The three steps of a move with the writers stopped: copy, and then finish or abandon.
+
+#include <algorithm>
+
+#include <fmt/core.h>
+
+#include "move/copy.hpp"
+#include "move/stopped/checks.hpp"
+#include "move/sweep.hpp"
+
+namespace keywheel {
+namespace detail {
+namespace {
+
+using Stage = Record::Stage;
+
+void open(Move& move, Step step) {
+  Findings findings;
+  check_sightings(move, step, findings);
+  if (findings.empty()) move.connect()->check_servers(move, move.involved, findings);
+  findings.default_way("Once that is mended", {command_for(move, step)});
+  findings.refuse();
+}
+
+void erase_records(const Move& move) {
+  std::vector<std::string> servers = move.change.servers();
+  std::erase_if(servers, [&](const std::string& server) { return move.is_left_out(server); });
+  move.run.for_each(
+      servers, [&](const std::string& server) { erase_ledger(move, *move.connect(), server); });
+}
+
+void note_ignored_deletes(const Move& move, const Audit& found) {
+  if (found.count(Doubt::removed) == 0) return;
+  const auto& [server, lists] = *found.doubts.at(Doubt::removed).begin();
+  move.run.note(
+      fmt::format("Discarded the deletes of {}, such as {} on {}; their other copies live on.",
+                  counted(found.count(Doubt::removed)), example_key(lists), server));
+}
+
+/// Begins a new attempt, so that no later command trusts the copies, and deletes them unless
+/// `keeps_them`. Refuses if that would lose anything, unless the user has said to go on.
+void take_back_copies(Move& move, const Ledger& ledger, bool keeps_them, bool goes_past_doubt,
+                      bool discards) {
+  // Until the copy is complete, no client has been told to switch.
+  Audit found =
+      audit(move, Side::copies, ledger, {.sees_removals = move.latest()->stage == Stage::copied});
+  if (move.is_cache) {
+    drop_doubts(move, found);
+  } else {
+    goes_past_doubt ? note_ignored_deletes(move, found) : refuse_copies(move, found);
+  }
+  move.begin_attempt(move_id(move.change));
+  if (keeps_them) return move.run.note("Carried on with an earlier copy.");
+  refuse_copies(move, sweep(move, std::move(found), ledger, {}, goes_past_doubt, discards));
+}
+
+/// Keeps an earlier attempt's copies if they are still good, and otherwise deletes them.
+void sort_out_copies(Move& move) {
+  const MigrationOptions& options = move.run.options();
+  const Ledger ledger = load_ledger(move);
+  move.watch_from_records();
+  const std::unique_ptr<Servers> servers = move.connect();
+  const auto is_quiet = [&](const std::string& source) { return move.is_quiet(*servers, source); };
+  // With no ledger, the audit passes only copies that equal their originals.
+  const bool are_good = !options.restart && !move.is_cache &&
+                        (ledger.targets.empty() || std::ranges::all_of(move.sources, is_quiet));
+  const bool discards = options.force && options.delete_strays;
+  // Once clients may have switched, copying again would undo their deletes.
+  take_back_copies(move, ledger, are_good && !discards,
+                   discards || (options.force && move.latest()->stage == Stage::copying), discards);
+}
+
+/// Returns the ledger, which is saved even if the copy is cut short, so that the next command can
+/// tell these copies from clients' writes.
+Ledger copy_into_ledger(Move& move, const Flows& leaving, Copied& copied) {
+  Ledger ledger{.targets = {move.targets.begin(), move.targets.end()}};
+  try {
+    copy_keys(move, leaving, CopyMode::add, copied);
+  } catch (...) {
+    ledger.flows = copied.read.take();
+    ledger.omit(copied.existing.take());
+    try {
+      save_ledger(move, ledger);
+    } catch (const Error&) {  // NOLINT(bugprone-empty-catch)
+      // The error that ended the copy is the one to report.
+    }
+    throw;
+  }
+  ledger.flows = copied.read.take();
+  // A value that a client put on the target first is no copy.
+  const Flows foreign = differing(move, copied.existing.take());
+  ledger.omit(foreign);
+  for (const auto& [source, lists] : foreign) move.unwatch(source);
+  save_ledger(move, ledger);
+  return ledger;
+}
+
+void copy_and_check(Move& move, const Flows& leaving) {
+  Copied copied;
+  for (const std::string& source : move.sources)
+    copied.witnesses.try_emplace(source, move.now(source));
+  const Ledger ledger = copy_into_ledger(move, leaving, copied);
+  move.look_again();
+  Findings findings;
+  check_stillness(move, findings);
+  findings.way("Nothing was deleted. Do not switch; once that is mended", {move.command()});
+  findings.refuse();
+  if (move.run.any_failed())
+    return move.run.note("Do not switch. Mend the cause and run the command again.");
+
+  const Audit found = audit(move, Side::originals, ledger, {.is_fresh = true});
+  if (move.is_cache) {
+    drop_doubts(move, found);
+  } else if (move.run.options().force) {
+    report_strays(move.run, found.all_doubts(), "its new owner does not have this value");
+  } else {
+    refuse_late_writes(move, found);
+  }
+  move.update_records([&](const std::string& server, Record& record) {
+    record.stage = Stage::copied;
+    if (found.doubts.empty() && copied.witnesses.contains(server))
+      record.witness = copied.witnesses.at(server).text();
+  });
+  move.run.note("Switch every client to the new ring, start the writers, and then run --finish.");
+}
+
+/// Or writers that went back to the old ring would be told to switch to stale copies.
+void check_earlier_copy(Move& move) {
+  if (move.latest()->stage == Stage::copied) {
+    move.watch_from_records();
+    const Audit found = audit(move, Side::originals, load_ledger(move), {});
+    move.is_cache ? drop_doubts(move, found) : refuse_originals(move, found);
+  }
+  move.run.note(
+      "The keys were copied before, so nothing was copied now. Run --finish once every "
+      "client uses the new ring.");
+}
+
+void copy(Move& move) {
+  Findings findings;
+  if (place_alike(move.change.from(), move.change.to())) {
+    check_sightings(move, Step::copy, findings);
+    check_ring_is_current(move, move.command(), findings);
+    findings.refuse();
+    tidy_strays(move);
+    return move.run.note("Both rings place every key alike, so nothing moves.");
+  }
+  const bool has_copies = is_under_way(move);
+  if (has_copies && move.latest()->stage != Stage::copying) {
+    open(move, Step::copy);
+    if (!move.run.options().restart) return check_earlier_copy(move);
+    if (move.latest()->stage == Stage::finishing) refuse_as_too_late(move);
+  }
+  std::optional<Listing> listing = preflight_stopped(move, /*is_dry_run=*/false, findings);
+  findings.refuse();
+  if (has_copies) {
+    sort_out_copies(move);
+    // The sources are no longer watched from when they were listed.
+    listing->owned.clear();
+  } else {
+    erase_dormant_keys(move, listing->arrived);
+    move.begin_attempt(move_id(move.change));
+  }
+  move.connect()->share_code(move.sources, move.targets, nullptr);
+  refresh_listing(move, *listing);
+  report_strays(move.run, *listing);
+  copy_and_check(move, listing->leaving);
+}
+
+/// With no ledger, a cache's copy whose original is gone may be of a key that was deleted late.
+void drop_unaccounted_copies(const Move& move, const Ledger& ledger) {
+  std::vector<std::string> targets = move.targets;
+  std::erase_if(targets, [&](const std::string& target) { return ledger.covers(target); });
+  Flows arrived = list_keys(move, targets, /*measured=*/false).arrived;
+  const std::unique_ptr<Servers> servers = move.connect();
+  for (auto& [target, lists] : arrived) {
+    std::erase_if(lists, [&](const auto& flow) {
+      return move.is_left_out(flow.first) || move.is_quiet(*servers, flow.first);
+    });
+  }
+  drop_other_copies(move, reversed(lacking_on_other(move, arrived)), /*only_unchanged=*/false,
+                    "its old copy is gone, and may have been deleted");
+}
+
+/// Before anything is deleted: drops what doubt allows to be dropped, and refuses the rest.
+void settle_doubts(const Move& move, Audit& found) {
+  if (move.is_cache) return drop_doubts(move, found);
+  Flows removed;
+  if (move.backend.is_memcached && found.doubts.contains(Doubt::removed))
+    removed = std::move(found.doubts.extract(Doubt::removed).mapped());
+  move.run.options().force ? note_ignored_deletes(move, found) : refuse_originals(move, found);
+  drop_other_copies(move, removed, /*only_unchanged=*/true,
+                    "its old copy was deleted or touched after the copy");
+}
+
+void record_as_finished(const Move& move) {
+  const bool has_serial = is_under_way(move) && move.latest()->serial > 0;
+  const Record finished{
+      .serial = has_serial ? move.latest()->serial : static_cast<std::uint64_t>(unix_time()),
+      .stage = Stage::finishing,
+      .move = move_id(move.change),
+      .next = anywhere(move.run.options().next_name),
+      .fingerprint = move.change.to().fingerprint(),
+      .ring = ring_id(move.change.to())};
+  const std::unique_ptr<Servers> servers = move.connect();
+  for (const auto& [server, sighting] : move.sightings()) {
+    if (move.is_left_out(server)) continue;
+    const bool would_evict =
+        sighting.state.evicts && !sighting.state.has_room(sighting.state.limit / 100);
+    if (node_at(move.change.to(), server).empty() || (would_evict && !move.is_cache)) {
+      servers->erase(server, move.backend.home, std::array{finished_key});
+    } else {
+      servers->put(server, finished_key, finished.text());
+    }
+    servers->forget(server);
+  }
+  erase_records(move);
+}
+
+void finish(Move& move) {
+  const MigrationOptions& options = move.run.options();
+  open(move, Step::finish);
+  const bool has_record = is_under_way(move);
+  if (has_record && move.latest()->stage == Stage::copying) refuse_as_incomplete(move);
+  if (!has_record && !has_unrecorded_copy(move)) {
+    if (was_finished(move)) erase_records(move);
+    return move.run.note("No old copies are left.");
+  }
+  const bool has_begun = has_record && move.latest()->stage == Stage::finishing;
+  // Format 1 compared the old copies only before it began.
+  const AuditRules rules{.sees_removals = !has_begun,
+                         .assumes_unchanged = has_begun && move.latest()->serial == 0};
+  const Ledger ledger = load_ledger(move);
+  move.watch_from_records();
+  if (move.is_cache && !has_begun && !was_finished(move)) drop_unaccounted_copies(move, ledger);
+  Audit found = audit(move, Side::originals, ledger, rules);
+  if (options.refill && !move.is_cache) {
+    refill(move, found);
+    if (move.run.any_failed()) return;
+    found = audit(move, Side::originals, ledger, rules);
+  }
+  settle_doubts(move, found);
+  move.update_records([](const std::string&, Record& record) { record.stage = Stage::finishing; });
+  refuse_originals(move, sweep(move, std::move(found), ledger, rules, options.force,
+                               options.force && options.delete_strays));
+  record_as_finished(move);
+}
+
+void abandon(Move& move) {
+  const MigrationOptions& options = move.run.options();
+  open(move, Step::abandon);
+  // Without a record, what the targets hold may be a finished move's only copy.
+  if (!is_under_way(move)) return move.run.note("No move is under way, so nothing was deleted.");
+  if (move.latest()->stage == Stage::finishing) refuse_as_too_late(move);
+  take_back_copies(move, load_ledger(move), /*keeps_them=*/false,
+                   options.force || options.delete_strays, options.delete_strays);
+  erase_records(move);
+}
+
+MigrationSummary run_step(const Cluster& before, const Cluster& after,
+                          const MigrationOptions& options, Step step, void (*work)(Move&)) {
+  if (before.guard || after.guard) {
+    Findings findings;
+    findings.add("guard", "the ring is guarded, so its keys move online", ErrorCode::invalid);
+    findings.way("On its store", {{"migrate", options.current_name, options.next_name}});
+    findings.raise();
+  }
+  return Run::of(options, [&](Run& run) {
+    Move move(run, Placement(before), Placement(after), /*online=*/false);
+    try {
+      move.look();
+      work(move);
+    } catch (const Refusal&) {
+      throw;
+    } catch (const Error& error) {
+      Findings findings;
+      findings.add(error);
+      findings.way("Once that is mended", {command_for(move, step)});
+      findings.raise();
+    }
+  });
+}
+
+}  // namespace
+}  // namespace detail
+
+MigrationSummary copy_stopped(const Cluster& before, const Cluster& after,
+                              const MigrationOptions& options) {
+  return detail::run_step(before, after, options, detail::Step::copy, detail::copy);
+}
+
+MigrationSummary finish_stopped(const Cluster& before, const Cluster& after,
+                                const MigrationOptions& options) {
+  return detail::run_step(before, after, options, detail::Step::finish, detail::finish);
+}
+
+MigrationSummary abandon_stopped(const Cluster& before, const Cluster& after,
+                                 const MigrationOptions& options) {
+  return detail::run_step(before, after, options, detail::Step::abandon, detail::abandon);
+}
+
+}  // namespace keywheel

@@ -57,19 +57,23 @@ def medians(rounds: Iterable[Iterable[Result]]) -> list[Result]:
     ]
 
 
+def user_keys(port: int) -> int:
+    own = [redis(port, "EXISTS", f"__keywheel__:{name}").strip() for name in ("epoch", "ring")]
+    return int(redis(port, "DBSIZE")) - own.count("1")
+
+
 def measure_redis(ports: list[int], *mover: object) -> Result:
     """Runs a command that moves keys from the other servers to the last."""
     *sources, target = ports
-    before = sum(int(redis(port, "DBSIZE")) for port in sources)
+    before = sum(map(user_keys, sources))
     for port in sources:
         redis(port, "CONFIG", "SET", "slowlog-log-slower-than", SLOWLOG_FLOOR)
         redis(port, "CONFIG", "SET", "slowlog-max-len", 100_000)
         redis(port, "SLOWLOG", "RESET")
     seconds = timed(*mover)
     stall = max(longest_command(port) for port in sources)
-    moved = before - sum(int(redis(port, "DBSIZE")) for port in sources)
-    # A guarded server also holds its epoch.
-    if int(redis(target, "DBSIZE")) - moved not in (0, 1):
+    moved = before - sum(map(user_keys, sources))
+    if user_keys(target) != moved:
         sys.exit("the keys that left the sources are not all on the target")
     return Result(moved, seconds, stall / 1000)
 

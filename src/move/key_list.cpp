@@ -36,6 +36,14 @@ bool take_number(std::string_view& bytes, std::uint64_t& number) noexcept {
 
 std::uint64_t key_hash(int database, std::string_view key) noexcept { return xxh3(key, database); }
 
+std::uint64_t sum_of_keys(const KeyList& list) {
+  std::uint64_t sum = 0;
+  list.for_each([&](int database, std::span<Entry> entries) {
+    for (const Entry& entry : entries) sum += key_hash(database, entry.key);
+  });
+  return sum;
+}
+
 /// Both hold only keys whose hashes agree in the `shift` lowest bits.
 void add_difference(const KeyList& all, const KeyList& some, int shift, KeyList& result) {
   constexpr std::size_t most_in_memory = std::size_t{1} << 17;
@@ -198,7 +206,7 @@ void KeyList::for_each(const VisitEntries& visit, std::size_t share, std::size_t
 KeyList difference(const KeyList& all, const KeyList& some) {
   if (some.size() == 0) return all;
   KeyList result;
-  add_difference(all, some, 0, result);
+  if (all.size() != some.size() || sum_of_keys(all) != sum_of_keys(some)) add_difference(all, some, 0, result);
   return result;
 }
 

@@ -42,8 +42,8 @@ class Trial:
     @contextlib.contextmanager
     def running(self, guarded=True):
         load_flags = [] if guarded else ["--unguarded"]
-        # Unguarded clients write to servers that a key has left, and preflight would refuse that.
-        self._flags = [] if guarded else ["--delete-strays"]
+        # Unguarded clients write to servers that a key has left, and the mover would refuse that.
+        self._flags = [] if guarded else ["--force", "--delete-strays"]
         with contextlib.ExitStack() as cleanup:
             self._ports = [self._start_server() for _ in range(5)]
             self._link = SlowLink(self._ports[0], 1.5 * TIMEOUT, self._seed)
@@ -75,7 +75,7 @@ class Trial:
         # At this rate it cannot get as far as Clean, however late the kill.
         slowly = ("migrate", self._store, ring, "--rate=100", *self._flags)
         self._until("move", lambda: self._kill_in("move", 0.5, *slowly))
-        words = ("migrate", self._store, "--revert", f"--rate={RATE}")
+        words = ("migrate", self._store, "--revert", f"--rate={RATE}", *self._flags)
         for _ in range(self._kill_count()):
             if self._phase() != "stable":
                 self._kill_in(self._chance.choice(["revert", "revert-clean"]), 0.15, *words)
@@ -205,7 +205,7 @@ class Trial:
             listing = ["redis-cli", "-h", HOST, "-p", str(port), "KEYS", "*"]
             keys = set(subprocess.check_output(listing, text=True, timeout=60).split())
             own = {key for key in keys if key.startswith("__keywheel__:")}
-            misplaced += len(own - {"__keywheel__:epoch"})
+            misplaced += len(own - {"__keywheel__:epoch", "__keywheel__:ring"})
             owners = self._run("locate", ring, stdin="".join(f"{key}\n" for key in keys - own))
             misplaced += sum(line.split("\t")[1] != str(node) for line in owners.splitlines())
         return misplaced

@@ -66,13 +66,14 @@ void carry_on(Move& move, GuardedStore& store, std::optional<Listing> listing = 
   refuse_doubts(move, store,
                 sweep(move, std::move(*found), ledger, clean_rules, options.force,
                       options.force && options.delete_strays));
-  const std::uint64_t last_epoch = store.guard().epoch;
+  std::vector<std::string> departed = move.change.servers();
+  std::erase_if(departed, [&](const std::string& server) { return !node_at(store.ring(), server).empty(); });
+  // No later command will know of these. The others' ledgers are needed until the ring is stable.
+  for (const std::string& server : departed) erase_migration(move, server);
   store.enter(move, Phase::stable, store.ring().cluster(), {});
   admit_all(move, store);
-  for (const std::string& server : move.change.servers()) {
-    erase_migration(move, server);
-    if (node_at(store.ring(), server).empty()) dismiss(move, store, server, last_epoch);
-  }
+  for (const std::string& server : departed) dismiss(move, store, server, store.guard().epoch - 1);
+  for (const std::string& server : store.servers()) erase_migration(move, server);
 }
 
 /// Why the targets could not give the keys back, if so.

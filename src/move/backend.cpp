@@ -58,6 +58,13 @@ void Backend::count_own_writes(const std::string& server, std::uint64_t count) {
   own_writes_[server] += count;
 }
 
+std::unique_lock<std::mutex> Backend::take_turn(const std::string& source) {
+  std::unique_lock lock(mutex_);
+  std::mutex& turn = turns_[source];
+  lock.unlock();
+  return std::unique_lock(turn);
+}
+
 bool Backend::is_same(const Entry& then, const Entry& later, std::int64_t now) const noexcept {
   // memcached gives whole seconds left, by a clock that ticks once a second on each server.
   constexpr std::int64_t memcached_slack = 4000;

@@ -166,6 +166,10 @@ class Backend {
   void in_batches(std::span<Entry> entries, std::uint64_t most_bytes,
                   const std::function<void(std::span<Entry>)>& work);
 
+  /// Held while values are read from this source. Redis answers all that has come before it sends
+  /// anything, so without it two threads would fall into step, and one server would always be idle.
+  [[nodiscard]] std::unique_lock<std::mutex> take_turn(const std::string& source);
+
   const ServerOptions options;
   const bool is_memcached;
   /// Empty for all.
@@ -185,6 +189,7 @@ class Backend {
   std::mutex large_value_;
   mutable std::mutex mutex_;
   std::map<std::string, std::uint64_t> own_writes_;
+  std::map<std::string, std::mutex> turns_;
 };
 
 }  // namespace keywheel::detail

@@ -206,7 +206,8 @@ void KeyList::for_each(const VisitEntries& visit, std::size_t share, std::size_t
 KeyList difference(const KeyList& all, const KeyList& some) {
   if (some.size() == 0) return all;
   KeyList result;
-  if (all.size() != some.size() || sum_of_keys(all) != sum_of_keys(some)) add_difference(all, some, 0, result);
+  if (all.size() != some.size() || sum_of_keys(all) != sum_of_keys(some))
+    add_difference(all, some, 0, result);
   return result;
 }
 

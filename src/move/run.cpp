@@ -62,13 +62,14 @@ void Run::pace(std::uint64_t keys) {
 }
 
 void Run::paced(std::span<Entry> entries, const std::function<void(std::span<Entry>)>& work) {
-  constexpr double most_keys = 500;
+  constexpr double most_keys = 600;
   constexpr double batches_a_second = 20;
   const auto batch_keys = static_cast<std::size_t>(
       options_.rate <= 0 ? most_keys
                          : std::clamp(options_.rate / batches_a_second, 1.0, most_keys));
   while (!entries.empty()) {
-    const std::span<Entry> batch = entries.first(std::min(entries.size(), batch_keys));
+    const std::size_t batches = (entries.size() + batch_keys - 1) / batch_keys;
+    const std::span<Entry> batch = entries.first((entries.size() + batches - 1) / batches);
     pace(batch.size());
     work(batch);
     looked_at(batch.size());

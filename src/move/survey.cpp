@@ -65,13 +65,20 @@ void take_survey(Run& run, const Cluster& before, const Cluster& after, MoveSurv
     listing = store.is_guarded() ? preflight_online(move, store, /*is_dry_run=*/true, findings)
                                  : preflight_stopped(move, /*is_dry_run=*/true, findings);
   }
-  if (!listing) findings.raise();
-  tally(move, listing->leaving, survey);
-  report_strays(run, *listing);
+  const auto is_unseen = [&](const auto& entry) {
+    return entry.second.error && !move.is_left_out(entry.first);
+  };
+  if (std::ranges::any_of(move.sightings(), is_unseen)) findings.raise();
+  if (listing) {
+    tally(move, listing->leaving, survey);
+    report_strays(run, *listing);
+  } else {
+    run.note("The keys were not counted.");
+  }
   survey.refused = !findings.empty();
   for (const std::string& cause : findings.causes())
     run.note(fmt::format("Preflight would refuse {}.", cause));
-  if (survey.refused) return run.note(findings.advice());
+  if (survey.refused || !listing) return run.note(findings.advice());
   for (const auto& [target, lists] : listing->arrived) {
     const bool are_copies = is_moving || move.latest() != nullptr;
     run.note(fmt::format("{} holds keys that it does not own yet ({}), which {}.", target,

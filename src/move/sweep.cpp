@@ -141,6 +141,8 @@ Audit sweep(Move& move, Audit found, const Ledger& ledger, AuditRules rules, boo
             bool discards) {
   rules.sees_removals = false;
   rules.is_fresh = false;
+  // Their other copies have been dropped, and clients may have made new ones since.
+  if (move.is_cache) erase_keys(move, found.all_doubts());
   Flows left;
   // A second round takes the keys that the first spared only because they were in use.
   for (int round = 0; round < 2; ++round) {

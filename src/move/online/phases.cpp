@@ -67,7 +67,8 @@ void carry_on(Move& move, GuardedStore& store, std::optional<Listing> listing = 
                 sweep(move, std::move(*found), ledger, clean_rules, options.force,
                       options.force && options.delete_strays));
   std::vector<std::string> departed = move.change.servers();
-  std::erase_if(departed, [&](const std::string& server) { return !node_at(store.ring(), server).empty(); });
+  std::erase_if(departed,
+                [&](const std::string& server) { return !node_at(store.ring(), server).empty(); });
   // No later command will know of these. The others' ledgers are needed until the ring is stable.
   for (const std::string& server : departed) erase_migration(move, server);
   store.enter(move, Phase::stable, store.ring().cluster(), {});

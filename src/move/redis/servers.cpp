@@ -171,20 +171,27 @@ ServerState RedisServers::state(const std::string& server) {
 void RedisServers::scan(const std::string& server, std::string_view set, const VisitEntries& visit,
                         std::uint64_t most) {
   const ServerInfo before = info(server);
+  // A connection of its own, on which the server finds the next page while this one is visited.
+  RedisServers pages(backend_);
   std::string bytes;
   std::vector<std::size_t> ends;
   std::vector<Entry> entries;
   for (const int database : databases(before)) {
     RecentKeys recent;
     std::string cursor = "0";
+    bool is_asked = false;
+    const auto ask = [&](Link& link, const std::string& from) {
+      constexpr std::string_view count = "1000";
+      std::string command;
+      set.empty() ? append_command(command, {"SCAN", from, "COUNT", count})
+                  : append_command(command, {"SSCAN", set, from, "COUNT", count});
+      link.send(command);
+    };
     do {
-      cursor = retrying([&] {
-        constexpr std::string_view count = "1000";
-        std::string command;
-        set.empty() ? append_command(command, {"SCAN", cursor, "COUNT", count})
-                    : append_command(command, {"SSCAN", set, cursor, "COUNT", count});
-        Link& link = links_.to(server, database);
-        link.send(command);
+      cursor = pages.retrying([&] {
+        const bool was_asked = std::exchange(is_asked, false);
+        Link& link = pages.links_.to(server, database);
+        if (!was_asked) ask(link, cursor);
         if (link.checked_part().integer != 2)
           throw Error(ErrorCode::unavailable, server + ": the listing of its keys is malformed");
         std::string next(link.checked_part().text);
@@ -192,6 +199,10 @@ void RedisServers::scan(const std::string& server, std::string_view set, const V
         ends.clear();
         for (std::int64_t left = link.checked_part().integer; left > 0; --left)
           ends.push_back(bytes.append(link.checked_part().text).size());
+        if (next != "0" && most > ends.size()) {
+          ask(link, next);
+          is_asked = true;
+        }
         return next;
       });
       entries.clear();
@@ -201,7 +212,7 @@ void RedisServers::scan(const std::string& server, std::string_view set, const V
         start = end;
       }
       visit(database, entries);
-      most -= std::min<std::uint64_t>(most, entries.size());
+      most -= std::min<std::uint64_t>(most, ends.size());
     } while (cursor != "0" && most > 0);
   }
   if (info(server).text("run_id") != before.text("run_id"))

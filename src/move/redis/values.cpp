@@ -211,6 +211,7 @@ CopyResult RedisServers::copy_batch(Link& source, Link& target, std::span<Entry>
   CopyResult result;
   // The size of each payload that the target has taken, as far as is known.
   std::vector<std::size_t> sizes(entries.size());
+  std::unique_lock turn = backend_.take_turn(source.server());
   dump(source, entries, usage,
        [&](const Entry& entry, std::string_view payload, std::int64_t used) {
          const auto position = static_cast<std::size_t>(&entry - entries.data());
@@ -235,6 +236,7 @@ CopyResult RedisServers::copy_batch(Link& source, Link& target, std::span<Entry>
          }
        });
   out.flush();
+  turn.unlock();
 
   const auto pass_over = [&](std::size_t position, std::string_view error) {
     sizes.at(position) = 0;

@@ -1,4 +1,4 @@
-#include "move/memcached/protocol.hpp"
+#include "wire/memcached/protocol.hpp"
 #include "target.hpp"
 
 namespace keywheel::fuzz {

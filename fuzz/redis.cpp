@@ -1,4 +1,4 @@
-#include "client/command_table.hpp"
+#include "wire/redis/command_table.hpp"
 #include "move/redis/info.hpp"
 #include "move/redis/payload.hpp"
 #include "target.hpp"

@@ -1,11 +1,11 @@
 find_package(OpenSSL REQUIRED)
 find_path(ASIO_INCLUDE_DIR asio.hpp REQUIRED)
 
-file(GLOB sources CONFIGURE_DEPENDS *.cpp ../net/*.cpp)
+file(GLOB sources CONFIGURE_DEPENDS *.cpp ../net/*.cpp ../wire/*/*.cpp ../fence/*.cpp)
 add_library(keywheel_client ${sources})
 keywheel_target_defaults(keywheel_client)
 set_target_properties(keywheel_client PROPERTIES POSITION_INDEPENDENT_CODE ON)
 target_include_directories(keywheel_client PRIVATE ${PROJECT_SOURCE_DIR}/src)
-target_include_directories(keywheel_client SYSTEM PRIVATE ${ASIO_INCLUDE_DIR})
+target_include_directories(keywheel_client SYSTEM PRIVATE ${ASIO_INCLUDE_DIR} ${XXHASH_INCLUDE_DIR})
 target_link_libraries(keywheel_client PUBLIC keywheel::store PRIVATE OpenSSL::SSL fmt::fmt)
 keywheel_export(keywheel_client COMPONENTS store PACKAGES OpenSSL MODULES keywheel-store openssl)

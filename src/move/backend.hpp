@@ -7,7 +7,7 @@
 
 #include <keywheel/server_options.hpp>
 
-#include "client/resp.hpp"
+#include "wire/redis/write.hpp"
 #include "move/findings.hpp"
 #include "move/key_list.hpp"
 #include "move/record.hpp"

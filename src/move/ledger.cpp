@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "client/epoch.hpp"
+#include "fence/epoch.hpp"
 
 // A target's part is in keys numbered from 0. Each holds the attempt's serial, a line feed, and
 // entries as a KeyList has them.

@@ -5,7 +5,7 @@
 
 #include <fmt/core.h>
 
-#include "client/topology.hpp"
+#include "fence/topology.hpp"
 #include "core/text.hpp"
 
 namespace keywheel::detail {

@@ -5,7 +5,7 @@
 #include <string>
 #include <string_view>
 
-#include "client/change.hpp"
+#include "core/change.hpp"
 
 namespace keywheel::detail {
 

@@ -9,6 +9,8 @@
 
 namespace keywheel::detail {
 
+struct Dialer;
+
 /// A stream to a server. Calls wait for at most the timeout, and throw ErrorCode::unavailable,
 /// naming the server. After that it is of no further use.
 class Connection {
@@ -26,16 +28,14 @@ class Network {
   explicit Network(ServerOptions options);
   Network(const Network&) = delete;
   Network& operator=(const Network&) = delete;
-  ~Network();
 
   [[nodiscard]] const ServerOptions& options() const noexcept { return options_; }
   /// A certificate that cannot be verified is ErrorCode::denied.
   [[nodiscard]] std::unique_ptr<Connection> connect(const std::string& server, int default_port);
 
  private:
-  struct State;
   ServerOptions options_;
-  std::unique_ptr<State> state_;
+  std::shared_ptr<Dialer> dialer_;
 };
 
 }  // namespace keywheel::detail

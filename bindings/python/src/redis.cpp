@@ -1,5 +1,4 @@
 #include <chrono>
-#include <mutex>
 
 #include <keywheel/redis_client.hpp>
 
@@ -9,41 +8,6 @@
 
 namespace keywheel::python {
 namespace {
-
-/// Lends each call a client that no other thread is using.
-class ClientPool {
- public:
-  ClientPool(const Source& source, ServerOptions options, int database)
-      : fleet_(source.open(), source.following), options_(std::move(options)), database_(database) {
-    idle_.emplace_back(fleet_, options_, database_);
-  }
-
-  std::vector<RedisReply> run(const RedisPipeline& pipeline) {
-    RedisClient client = take();
-    std::vector<RedisReply> replies = client.run(pipeline);
-    const std::scoped_lock lock(mutex_);
-    idle_.push_back(std::move(client));
-    return replies;
-  }
-
- private:
-  RedisClient take() {
-    std::unique_lock lock(mutex_);
-    if (idle_.empty()) {
-      lock.unlock();
-      return RedisClient(fleet_, options_, database_);
-    }
-    RedisClient client = std::move(idle_.back());
-    idle_.pop_back();
-    return client;
-  }
-
-  RedisFleet fleet_;
-  ServerOptions options_;
-  int database_;
-  std::mutex mutex_;
-  std::vector<RedisClient> idle_;
-};
 
 /// The environment's options, under those that `given` sets.
 ServerOptions server_options(nb::handle given) {
@@ -94,7 +58,7 @@ nb::object to_python(const RedisReply& reply) {
   return nb::none();
 }
 
-nb::list run(const Background<ClientPool>& self, const nb::list& commands) {
+nb::list run(const Background<RedisPool>& self, const nb::list& commands) {
   RedisPipeline pipeline;
   std::vector<nb::object> held;
   std::vector<std::string_view> words;
@@ -107,20 +71,20 @@ nb::list run(const Background<ClientPool>& self, const nb::list& commands) {
     }
     pipeline.add(words);
   }
-  return to_python(self.use([&](ClientPool& pool) { return pool.run(pipeline); }));
+  return to_python(self.use([&](RedisPool& pool) { return pool.run(pipeline); }));
 }
 
 }  // namespace
 
 void bind_redis(nb::module_& module) {
-  using Self = Background<ClientPool>;
+  using Self = Background<RedisPool>;
   nb::class_<Self>(module, "Redis")
       .def("__init__",
            [](Self* self, nb::handle store, nb::handle servers, int database) {
              const Source source(store);
              const ServerOptions options = server_options(servers);
              new (self) Self(without_gil(
-                 [&] { return std::make_shared<ClientPool>(source, options, database); }));
+                 [&] { return std::make_shared<RedisPool>(RedisFleet(source.open(), source.following), options, database); }));
            })
       .def("run", run)
       .def("close", &Self::close);

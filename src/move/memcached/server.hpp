@@ -3,9 +3,9 @@
 #include <functional>
 #include <map>
 
-#include "client/resp.hpp"
+#include "wire/redis/write.hpp"
 #include "move/key_list.hpp"
-#include "move/memcached/protocol.hpp"
+#include "wire/memcached/protocol.hpp"
 #include "net/stream.hpp"
 
 namespace keywheel::detail::memcached {

@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 
-#include "client/epoch.hpp"
+#include "fence/epoch.hpp"
 #include "hash/xxh3.hpp"
 
 namespace keywheel::detail {

@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "client/topology.hpp"
+#include "fence/topology.hpp"
 #include "move/copy.hpp"
 #include "move/redis/servers.hpp"
 #include "move/sweep.hpp"

@@ -2,7 +2,7 @@
 
 #include <keywheel/ring_file.hpp>
 
-#include "client/topology.hpp"
+#include "fence/topology.hpp"
 #include "store/readers.hpp"
 #include "store/stores.hpp"
 

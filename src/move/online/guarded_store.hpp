@@ -2,7 +2,7 @@
 
 #include <keywheel/store.hpp>
 
-#include "client/epoch.hpp"
+#include "fence/epoch.hpp"
 #include "move/move.hpp"
 
 namespace keywheel::detail {

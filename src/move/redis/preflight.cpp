@@ -5,7 +5,7 @@
 
 #include <fmt/format.h>
 
-#include "client/epoch.hpp"
+#include "fence/epoch.hpp"
 #include "core/text.hpp"
 #include "move/move.hpp"
 #include "move/redis/payload.hpp"
@@ -103,15 +103,6 @@ struct Library {
   std::string code;
   std::set<std::string> functions;
 };
-
-/// `pairs` has names and values in turn.
-const RedisReply& field_of(const RedisReply& pairs, std::string_view name) {
-  static const RedisReply none;
-  for (std::size_t i = 0; i + 1 < pairs.items.size(); i += 2) {
-    if (pairs.items[i].text == name) return pairs.items[i + 1];
-  }
-  return none;
-}
 
 /// Why a server that has `held` cannot also have this library; empty if it can.
 std::string clash(const std::map<std::string, Library>& held, const std::string& name,

@@ -4,7 +4,7 @@
 
 #include <fmt/core.h>
 
-#include "client/topology.hpp"
+#include "fence/topology.hpp"
 #include "hash/xxh3.hpp"
 
 namespace keywheel::detail {

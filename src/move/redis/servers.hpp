@@ -2,7 +2,7 @@
 
 #include <thread>
 
-#include "client/link.hpp"
+#include "move/redis/link.hpp"
 #include "move/backend.hpp"
 #include "move/redis/info.hpp"
 

@@ -4,7 +4,7 @@
 
 #include <fmt/core.h>
 
-#include "client/transfer.hpp"
+#include "fence/scripts.hpp"
 #include "hash/xxh3.hpp"
 #include "move/redis/payload.hpp"
 #include "move/redis/servers.hpp"
@@ -136,7 +136,7 @@ void RedisServers::dump(Link& link, std::span<Entry> entries, const Usage* usage
   for (Entry& entry : entries) {
     const std::int64_t used = usage != nullptr ? link.checked_part().integer : 0;
     entry.expiry = link.checked_part().integer;
-    const ReplyPart payload = link.checked_part();
+    const Item payload = link.checked_part();
     if (payload.kind == Kind::nil) entry.expiry = Entry::absent;
     entry.hash = payload_hash(payload.text);
     if (entry.exists() && (entry.fades != 0 || may_have_timed_fields(payload.text))) {
@@ -252,7 +252,7 @@ CopyResult RedisServers::copy_batch(Link& source, Link& target, std::span<Entry>
   } else {
     for (std::size_t i = 0; i < entries.size(); ++i) {
       if (sizes[i] == 0) continue;
-      if (const ReplyPart reply = target.receive_part(); reply.kind == Kind::error)
+      if (const Item reply = target.receive_part(); reply.kind == Kind::error)
         pass_over(i, reply.text);
     }
   }

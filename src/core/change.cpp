@@ -1,4 +1,4 @@
-#include "client/change.hpp"
+#include "core/change.hpp"
 
 #include <set>
 

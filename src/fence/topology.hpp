@@ -1,7 +1,7 @@
 #pragma once
 
-#include "client/change.hpp"
-#include "client/epoch.hpp"
+#include "core/change.hpp"
+#include "fence/epoch.hpp"
 
 namespace keywheel::detail {
 
@@ -9,10 +9,10 @@ namespace keywheel::detail {
 inline constexpr std::string_view move_marks = "__keywheel__:moved";
 inline constexpr std::string_view revert_marks = "__keywheel__:reverted";
 
-/// One published state of a guarded fleet. Commands always run on `change.to()`; `change.from()` is
+/// One published state of a fleet. Commands always run on `change.to()`; `change.from()` is
 /// the ring that keys are leaving, or the same ring when the fleet is stable.
 struct Topology {
-  /// Throws Error if the ring is not guarded.
+  /// Throws Error if the ring is of memcached, or is not one that a Change takes.
   explicit Topology(const Placement& ring);
 
   [[nodiscard]] bool keys_are_moving() const noexcept {

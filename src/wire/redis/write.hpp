@@ -10,6 +10,8 @@
 // Writing requests in RESP, the wire format of Redis.
 namespace keywheel::detail {
 
+inline constexpr int redis_port = 6379;
+
 using Words = std::span<const std::string_view>;
 
 inline void append_header(std::string& out, char kind, std::size_t number) {
@@ -36,6 +38,13 @@ inline void append_command(std::string& out, std::initializer_list<std::string_v
                            Words rest) {
   append_command(out, words, rest.size());
   for (const std::string_view word : rest) append_word(out, word);
+}
+
+/// Returns whether there is a login to give.
+inline bool append_login(std::string& out, std::string_view user, std::string_view password) {
+  if (user.empty() && password.empty()) return false;
+  append_command(out, {"AUTH", user.empty() ? "default" : user, password});
+  return true;
 }
 
 }  // namespace keywheel::detail

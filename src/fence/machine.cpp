@@ -1,0 +1,358 @@
+// Events, and which server each command waits for.
+
+#include "fence/machine.hpp"
+
+#include <algorithm>
+#include <set>
+#include <utility>
+
+#include "wire/redis/errors.hpp"
+
+namespace keywheel::detail {
+namespace {
+
+constexpr std::chrono::milliseconds between_reads{20};
+
+}  // namespace
+
+bool share_a_hash(const Placement& ring, Words keys) noexcept {
+  if (keys.size() == 1) return true;
+  return std::ranges::all_of(keys.subspan(1), [&, first = ring.hash(keys[0])](std::string_view key) { return ring.hash(key) == first; });
+}
+
+bool Machine::Lane::has(Job::Kind kind) const noexcept {
+  return std::ranges::any_of(jobs, [&](const Job& job) { return job.kind == kind; });
+}
+
+bool Machine::Lane::is_exchanging() const noexcept {
+  return std::ranges::any_of(jobs, [](const Job& job) { return job.kind >= Job::Kind::arm && job.kind <= Job::Kind::script; });
+}
+
+Machine::Machine(Driver& driver, ServerOptions options, int database, std::shared_ptr<const Topology> ring)
+    : driver_(driver), options_(std::move(options)), database_(database) {
+  set_ring(std::move(ring), {});
+}
+
+Machine::Lane& Machine::lane_of(const std::string& address) {
+  const auto [entry, is_new] = ids_.emplace(address, static_cast<ServerId>(lanes_.size()));
+  if (is_new) {
+    lanes_.push_back(std::make_unique<Lane>());
+    lanes_.back()->id = entry->second;
+    lanes_.back()->address = address;
+  }
+  return *lanes_[entry->second];
+}
+
+void Machine::touch(Lane& lane) {
+  if (!std::exchange(lane.is_dirty, true)) dirty_.push_back(&lane);
+}
+
+void Machine::set_ring(std::shared_ptr<const Topology> ring, Time now) {
+  now_ = now;
+  if (routes_ && epoch().number() == 0 && ring->epoch.number() == 1) guard_arrives_until_ = now + options_.timeout;
+  auto routes = std::make_shared<Routes>();
+  for (const Node& node : ring->change.from().cluster().nodes) routes->sources.push_back(lane_of(node.endpoint()).id);
+  for (const Node& node : ring->change.to().cluster().nodes) routes->targets.push_back(lane_of(node.endpoint()).id);
+  routes->topology = std::move(ring);
+  routes_ = std::move(routes);
+
+  Commands commands;
+  for (auto& [hash, group] : groups_) {
+    commands.insert(commands.end(), group.commands.begin() + static_cast<std::ptrdiff_t>(group.first), group.commands.end());
+    for (auto& [key, pull] : group.pulls) pull->state = Pull::State::abandoned;
+  }
+  groups_.clear();
+  marked_.clear();
+  const std::vector<std::string> servers = routes_->topology->change.servers();
+  for (const auto& lane : lanes_) {
+    end_wait(*lane);
+    lane->to_import = {};
+    if (lane->batch.empty()) {
+      commands.insert(commands.end(), lane->queue.begin(), lane->queue.end());
+      lane->queue.clear();
+    } else if (std::ranges::count(behind_, lane.get()) == 0) {
+      behind_.push_back(lane.get());
+    }
+    if (lane->is_open && lane->jobs.empty() && !std::ranges::binary_search(servers, lane->address))
+      drop_link(*lane, Error(ErrorCode::unavailable, lane->address + ": it has left the ring"), /*may_retry=*/true);
+  }
+  reroute(commands);
+}
+
+void Machine::submit(Command& command) {
+  command.number = ++submitted_;
+  command.was_retried = command.goes_alone = command.reads_source = false;
+  route(command);
+}
+
+void Machine::submit_to(const std::string& address, Command& command, Time now) {
+  now_ = now;
+  Lane& lane = lane_of(address);
+  begin_job(lane, Job::Kind::plain, 1).command = &command;
+  lane.out += command.bytes;
+}
+
+void Machine::enqueue(ServerId server, Command& command) {
+  lanes_[server]->queue.push_back(&command);
+  touch(*lanes_[server]);
+}
+
+void Machine::route(Command& command) {
+  for (Lane* lane : behind_) {
+    const auto was_its_key = [&](std::string_view key) { return lane->routes->target(key) == lane->id; };
+    if (std::ranges::any_of(command.keys, was_its_key)) return lane->queue.push_back(&command);
+  }
+  if (!share_a_hash(ring()->change.to(), command.keys)) return fail(command, "its keys no longer share a hash tag");
+  if (!ring()->keys_are_moving() || !hold_for_pull(command)) enqueue(routes_->target(command.keys[0]), command);
+}
+
+void Machine::reroute(Commands& commands) {
+  std::ranges::sort(commands, {}, &Command::number);
+  for (Command* command : commands) {
+    // A later command may have changed its key on the target by now.
+    command->reads_source ? fail(*command, "its key's new owner is full, and the ring has changed") : route(*command);
+  }
+}
+
+Machine::Job& Machine::begin_job(Lane& lane, Job::Kind kind, std::size_t replies) {
+  touch(lane);
+  if (lane.jobs.empty()) lane.heard = now_;
+  // Nothing waits for these: reads are thrown away if they fail, and writes wait to be armed.
+  if (!std::exchange(lane.is_open, true)) {
+    if (append_login(lane.out, options_.user, options_.password)) lane.jobs.push_back({Job::Kind::login, 1});
+    if (database_ != 0) {
+      append_command(lane.out, {"SELECT", std::to_string(database_)});
+      lane.jobs.push_back({Job::Kind::select, 1});
+    }
+  }
+  lane.jobs.push_back({kind, replies});
+  return lane.jobs.back();
+}
+
+std::size_t Machine::received(ServerId server, std::string_view bytes, Time now) {
+  Lane& lane = *lanes_[server];
+  lane.heard = now_ = now;
+  touch(lane);
+  std::size_t used = 0;
+  try {
+    while (used < bytes.size()) {
+      const std::string_view rest = bytes.substr(used);
+      if (lane.jobs.empty()) throw Error(ErrorCode::unavailable, lane.address + ": it sent what was not asked for");
+      while (lane.framed_replies < lane.jobs.front().replies) {
+        const std::size_t size = lane.framer.next(rest.substr(lane.framed_bytes));
+        if (size == 0) return used;
+        // It says this unasked, and hangs up.
+        if (lane.framed_replies++ == 0 && rest.starts_with("-ERR max number of clients")) {
+          drop_link(lane, server_error(lane.address, FrameReader(rest).next().text), /*may_retry=*/false);
+          return 0;
+        }
+        lane.framed_bytes += size;
+      }
+      const std::string_view replies = rest.substr(0, std::exchange(lane.framed_bytes, 0));
+      lane.framed_replies = 0;
+      used += replies.size();
+      handle(lane, replies);
+    }
+  } catch (const Error& error) {
+    const bool is_garbled = error.code() == ErrorCode::invalid || error.code() == ErrorCode::limit;
+    // After READONLY, its name may lead to a new primary.
+    const bool may_retry = std::string_view(error.what()).find("READONLY ") != std::string_view::npos;
+    drop_link(lane, is_garbled ? error.within(lane.address + ": its reply cannot be read") : error, may_retry);
+    return 0;
+  }
+  return used;
+}
+
+void Machine::handle(Lane& lane, std::string_view replies) {
+  // The job stays listed until it is done, so that an Error fails what it was for.
+  const Job::Kind kind = lane.jobs.front().kind;
+  FrameReader reader(replies);
+  if (kind == Job::Kind::login) {
+    if (const Item reply = reader.next(); reply.kind == RedisReply::Kind::error) throw login_error(lane.address, reply.text);
+  } else if (kind == Job::Kind::select) {
+    checked(lane, reader);
+  } else if (kind == Job::Kind::plain) {
+    checked(lane, reader);
+    driver_.finished(*lane.jobs.front().command, Outcome::answered, replies);
+  } else if (kind >= Job::Kind::ask) {
+    handle_pulls(lane, kind, Pulls(lane.jobs.front().pulls), reader);
+  } else if (kind != Job::Kind::ignored) {
+    handle_batch(lane, kind, reader);
+  }
+  lane.jobs.erase(lane.jobs.begin());
+}
+
+void Machine::lost(ServerId server, const Error& cause) {
+  drop_link(*lanes_[server], cause, /*may_retry=*/cause.code() == ErrorCode::unavailable);
+}
+
+void Machine::drop_link(Lane& lane, const Error& cause, bool may_retry) {
+  driver_.close(lane.id);
+  last_failure_ = cause;
+  const bool may_have_written = lane.has(Job::Kind::transaction) || lane.has(Job::Kind::script);
+  const bool was_preparing = lane.has(Job::Kind::arm) || lane.has(Job::Kind::raise);
+  std::vector<Job> jobs = std::exchange(lane.jobs, {});
+  lane.is_open = false;
+  lane.out.clear();
+  lane.framed_bytes = lane.framed_replies = 0;
+  lane.framer = {};
+  lane.watched.reset();
+  touch(lane);
+
+  // A connection that has gone stale deserves one more try, where that cannot repeat a write.
+  const auto retries = [&](bool& was_retried) { return may_retry && !std::exchange(was_retried, true); };
+  Commands unknown;
+  std::erase_if(lane.batch, [&](Command* command) {
+    if (may_have_written && command->traits.writes) {
+      unknown.push_back(command);
+    } else if (may_have_written || !retries(command->was_retried)) {
+      fail(*command, cause.what());
+    } else {
+      return false;
+    }
+    return true;
+  });
+  // Under a new ring, what is queued may not need this server at all.
+  const bool is_behind = std::ranges::count(behind_, &lane) > 0;
+  if (!is_behind && (was_preparing || (!may_retry && !jobs.empty()))) {
+    std::erase_if(lane.queue, [&](Command* command) {
+      if (retries(command->was_retried)) return false;
+      fail(*command, cause.what());
+      return true;
+    });
+  }
+  fail_followers(unknown);
+  for (Command* command : unknown) driver_.finished(*command, Outcome::unknown, cause.what());
+  for (Job& job : jobs) {
+    if (job.kind == Job::Kind::plain) fail(*job.command, cause.what());
+    Pulls again;
+    Pulls failed;
+    for (auto& pull : job.pulls) (retries(pull->was_retried) ? again : failed).push_back(std::move(pull));
+    queue_pulls(job.kind, again);
+    fail_pulls(job.kind, failed, cause.what());
+  }
+  // It may have restarted, and lost marks.
+  marked_.clear();
+  end_batch(lane);
+  if (lane.queue.empty() || !ring()->keys_are_moving()) return;
+  Commands queued = std::exchange(lane.queue, {});
+  for (auto& [hash, group] : groups_) {
+    if (group.first == group.commands.size() || routes_->target(group.commands[group.first]->keys[0]) != lane.id) continue;
+    queued.insert(queued.end(), group.commands.begin() + static_cast<std::ptrdiff_t>(group.first), group.commands.end());
+    group.commands.resize(group.first);
+    std::erase_if(group.pulls, [](const auto& entry) { return entry.second->state == Pull::State::marked; });
+  }
+  reroute(queued);
+}
+
+void Machine::fail_followers(const Commands& unknown) {
+  if (unknown.empty()) return;
+  std::set<std::pair<std::uint64_t, std::string_view>> in_doubt;
+  for (const Command* command : unknown) {
+    for (const std::string_view key : command->keys) in_doubt.emplace(command->sender, key);
+  }
+  const auto follows = [&](Command* command) {
+    const auto is_in_doubt = [&](std::string_view key) { return in_doubt.contains({command->sender, key}); };
+    if (std::ranges::none_of(command->keys, is_in_doubt)) return false;
+    fail(*command, "an earlier write to its key may or may not have happened, and could yet");
+    return true;
+  };
+  for (const auto& lane : lanes_) std::erase_if(lane->queue, follows);
+  for (auto& [hash, group] : groups_) {
+    const auto waiting = group.commands.begin() + static_cast<std::ptrdiff_t>(group.first);
+    group.commands.erase(std::remove_if(waiting, group.commands.end(), follows), group.commands.end());
+    groups_to_release_.push_back(hash);
+  }
+}
+
+void Machine::fail_waiting(Lane& lane, const std::string& cause) {
+  for (Command* command : std::exchange(lane.queue, {})) fail(*command, cause);
+  fail_pulls(Job::Kind::dump, std::exchange(lane.to_dump, {}), cause);
+  for (Pulls* pulls : {&lane.to_ask, &lane.to_lease, &lane.leased_elsewhere})
+    fail_pulls(Job::Kind::ask, std::exchange(*pulls, {}), cause);
+  for (Imports& imports : lane.to_import) fail_pulls(Job::Kind::import, std::exchange(imports, {}).pulls, cause);
+}
+
+void Machine::cancel(const std::string& cause) {
+  for (const auto& lane : lanes_) {
+    if (!lane->jobs.empty()) drop_link(*lane, Error(ErrorCode::unavailable, cause), /*may_retry=*/false);
+  }
+  for (auto& [hash, group] : std::exchange(groups_, {})) {
+    for (auto& [key, pull] : group.pulls) pull->state = Pull::State::abandoned;
+    for (Command* command : std::span(group.commands).subspan(group.first)) fail(*command, cause);
+  }
+  for (const auto& lane : lanes_) {
+    end_wait(*lane);
+    fail_waiting(*lane, cause);
+  }
+}
+
+void Machine::end_wait(Lane& lane) {
+  if (!lane.wait) return;
+  lane.wait.reset();
+  --waiting_lanes_;
+  touch(lane);
+}
+
+void Machine::ring_was_read(Time now, std::string_view trouble) {
+  now_ = now;
+  next_read_ = now + between_reads;
+  for (const auto& lane : lanes_) {
+    if (!lane->wait) continue;
+    if (lane->wait->ends_at_read) {
+      lane->wait->until = now;
+    } else if (!trouble.empty()) {
+      lane->wait->cause = "the ring has changed, and cannot be read: " + std::string(trouble);
+    }
+  }
+}
+
+void Machine::check_time(Lane& lane) {
+  if (!lane.jobs.empty() && now_ >= lane.heard + options_.timeout) {
+    const std::string step(driver_.opening_step(lane.id));
+    drop_link(lane, Error(ErrorCode::unavailable, lane.address + ": cannot " + (step.empty() ? "get a reply" : step) + ": it timed out"), /*may_retry=*/false);
+  }
+  if (lane.wait && now_ >= lane.wait->until) {
+    // A batch in flight comes first.
+    if (lane.batch.empty()) fail_waiting(lane, lane.wait->cause);
+    end_wait(lane);
+  }
+  if (now_ >= lane.next_lease) {
+    lane.next_lease = Time::max();
+    queue_pulls(Job::Kind::lease, std::exchange(lane.leased_elsewhere, {}));
+  }
+  if (now_ >= lane.paused_until && lane.paused_until != Time()) {
+    lane.paused_until = {};
+    touch(lane);
+  }
+}
+
+void Machine::flush(Time now) {
+  now_ = now;
+  for (const auto& lane : lanes_) check_time(*lane);
+  release_groups();
+  for (Lane* lane : dirty_) {
+    if (!lane->wait && lane->paused_until == Time()) {
+      // First, as they have further to go.
+      send_pulls(*lane);
+      if (!lane->queue.empty() && !lane->is_exchanging()) start_batch(*lane);
+    }
+    if (!lane->out.empty()) driver_.send(lane->id, lane->address, lane->out);
+    lane->out.clear();
+    lane->is_dirty = false;
+  }
+  dirty_.clear();
+}
+
+Time Machine::deadline() const noexcept {
+  Time first = waiting_lanes_ > 0 ? next_read_ : Time::max();
+  for (const auto& lane : lanes_) {
+    first = std::min(first, lane->next_lease);
+    if (!lane->jobs.empty()) first = std::min(first, lane->heard + options_.timeout);
+    if (lane->wait) first = std::min(first, lane->wait->until);
+    if (lane->paused_until != Time()) first = std::min(first, lane->paused_until);
+  }
+  return first;
+}
+
+}  // namespace keywheel::detail

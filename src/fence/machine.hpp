@@ -1,0 +1,273 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <unordered_set>
+
+#include <keywheel/error.hpp>
+#include <keywheel/server_options.hpp>
+
+#include "fence/command.hpp"
+#include "fence/scripts.hpp"
+#include "fence/topology.hpp"
+#include "wire/redis/frame.hpp"
+
+namespace keywheel::detail {
+
+/// What a Machine asks of whoever drives it. None of these may call the Machine.
+class Driver {
+ public:
+  /// Connects first if there is no connection. Failure comes later, as Machine::lost. It may take
+  /// the string's contents.
+  virtual void send(ServerId server, const std::string& address, std::string& bytes) = 0;
+  /// Nothing more of that connection may be reported.
+  virtual void close(ServerId server) = 0;
+  /// What the connection is still doing before it can send, such as "connect"; empty if nothing.
+  [[nodiscard]] virtual std::string_view opening_step(ServerId server) const noexcept = 0;
+  /// `reply` is a frame if it was answered, and otherwise the cause. It lasts only for the call.
+  virtual void finished(Command& command, Outcome outcome, std::string_view reply) = 0;
+
+ protected:
+  ~Driver() = default;
+};
+
+/// The client's side of the protocol that docs/architecture.md describes, for one database. Events go
+/// in, and bytes and finished commands come out through the Driver: it has no socket, clock or thread.
+/// Once its buffers have grown, it allocates nothing for a command whose keys are not moving.
+///
+/// Commands on one key take effect in the order submitted, and none is run twice. Each server has one
+/// batch in flight, and delays only the commands that need it.
+///
+/// machine.cpp has events and routing, batches.cpp the fence, and pulls.cpp the copying of keys.
+class Machine {
+ public:
+  /// Of the options, it uses the login and the timeout.
+  Machine(Driver& driver, ServerOptions options, int database, std::shared_ptr<const Topology> ring);
+
+  // After any of these events, call `flush`.
+
+  void submit(Command& command);
+  /// Sends a command that has no keys to one server, with no fence.
+  void submit_to(const std::string& address, Command& command, Time now);
+  void set_ring(std::shared_ptr<const Topology> ring, Time now);
+  /// The store has been read, as wants_ring asked, and any new ring has been set. `trouble` says why
+  /// it could not be, if so.
+  void ring_was_read(Time now, std::string_view trouble = {});
+  /// `bytes` is all that has come on the connection and has not been used. Returns how much now is.
+  [[nodiscard]] std::size_t received(ServerId server, std::string_view bytes, Time now);
+  /// The server has taken some of what was sent, so it is not yet late.
+  void progressed(ServerId server, Time now) noexcept { lanes_[server]->heard = now; }
+  /// The connection has ended, or could not be made. The driver has closed it.
+  void lost(ServerId server, const Error& cause);
+  /// Fails all that is unfinished, and closes the connections that it was using.
+  void cancel(const std::string& cause);
+
+  /// Ends what is past its time, and sends all that can be sent. Report all bytes that have come
+  /// first, or a driver that was paused would blame its servers.
+  void flush(Time now);
+  /// When to call it again, if nothing else happens.
+  [[nodiscard]] Time deadline() const noexcept;
+  /// Whether a server has shown that the ring may be out of date.
+  [[nodiscard]] bool wants_ring(Time now) const noexcept { return waiting_lanes_ > 0 && now >= next_read_; }
+  [[nodiscard]] const std::shared_ptr<const Topology>& ring() const noexcept { return routes_->topology; }
+  /// Why a connection was last dropped, with its code.
+  [[nodiscard]] const std::optional<Error>& last_failure() const noexcept { return last_failure_; }
+
+ private:
+  using Commands = std::vector<Command*>;
+
+  /// A ring, with the server of each of its nodes.
+  struct Routes {
+    [[nodiscard]] ServerId source(std::string_view key) const noexcept { return sources[topology->change.from().locate(key)]; }
+    [[nodiscard]] ServerId target(std::string_view key) const noexcept { return targets[topology->change.to().locate(key)]; }
+
+    std::shared_ptr<const Topology> topology;
+    std::vector<ServerId> sources;
+    std::vector<ServerId> targets;
+  };
+
+  /// The bringing of one moving key to its target. The target is asked for its mark while the source
+  /// is asked for its value, and whichever answer is enough ends it.
+  struct Pull {
+    enum class State : std::uint8_t { under_way, marked, failed, no_room, abandoned };
+
+    std::string key;
+    std::uint64_t hash = 0;
+    ServerId source = 0;
+    ServerId target = 0;
+    State state = State::under_way;
+    bool is_unmarked = false;
+    bool has_lease = false;
+    /// The target is to take it even past its limit.
+    bool when_full = false;
+    bool was_retried = false;
+    /// Why it failed, or will have if it proves to be unmarked.
+    std::string cause{};
+  };
+  using Pulls = std::vector<std::shared_ptr<Pull>>;
+
+  /// Commands whose keys share a hash, the first of which waits for a Pull.
+  struct Group {
+    Commands commands;
+    std::size_t first = 0;
+    std::map<std::string, std::shared_ptr<Pull>, std::less<>> pulls;
+  };
+
+  /// Requests that were sent together, and whose replies are handled together.
+  struct Job {
+    enum class Kind : std::uint8_t {
+      login, select, plain, ignored,
+      // One of these at a time, or a transaction and its check.
+      arm, check, raise, reads, transaction, script,
+      // For pulls.
+      ask, dump, dump_large, lease, import,
+    };
+
+    Kind kind;
+    std::size_t replies;
+    Command* command = nullptr;
+    Pulls pulls{};
+  };
+
+  /// The server's epoch is not the ring's, so nothing is sent until another ring comes.
+  struct Wait {
+    Time until;
+    std::string cause;
+    /// The store is unlikely to explain it, so it is read only once.
+    bool ends_at_read;
+  };
+
+  struct Imports {
+    Pulls pulls;
+    std::string words;
+  };
+
+  /// All that has to do with one server.
+  struct Lane {
+    [[nodiscard]] bool has(Job::Kind kind) const noexcept;
+    [[nodiscard]] bool is_exchanging() const noexcept;
+
+    ServerId id = 0;
+    std::string address{};
+    Commands queue{};
+    /// In flight, and the ring that it and the jobs around it were sent under.
+    Commands batch{};
+    std::shared_ptr<const Routes> routes{};
+    Pulls to_ask{};
+    Pulls to_dump{};
+    Pulls to_lease{};
+    /// Without and with Pull::when_full.
+    std::array<Imports, 2> to_import{};
+    /// Leases that others hold are tried again at `next_lease`.
+    Pulls leased_elsewhere{};
+    Time next_lease = Time::max();
+    std::optional<Wait> wait{};
+    Time paused_until{};
+    bool is_dirty = false;
+
+    // Of the connection.
+    bool is_open = false;
+    std::string out{};
+    std::vector<Job> jobs{};
+    /// How much has come for the first job.
+    std::size_t framed_replies = 0;
+    std::size_t framed_bytes = 0;
+    ReplyFramer framer{};
+    Time heard{};
+    /// The ring whose epoch it has a WATCH on, and when that was confirmed.
+    std::shared_ptr<const Routes> watched{};
+    Time watched_at{};
+  };
+
+  struct KeyDigest {
+    std::uint64_t low;
+    std::uint64_t high;
+
+    bool operator==(const KeyDigest&) const = default;
+    std::size_t operator()(const KeyDigest& digest) const noexcept { return digest.low; }
+  };
+
+  // machine.cpp
+  [[nodiscard]] const Epoch& epoch() const noexcept { return routes_->topology->epoch; }
+  Lane& lane_of(const std::string& address);
+  void touch(Lane& lane);
+  void route(Command& command);
+  void reroute(Commands& commands);
+  void enqueue(ServerId server, Command& command);
+  void fail(Command& command, std::string_view cause) { driver_.finished(command, Outcome::not_run, cause); }
+  void fail_followers(const Commands& unknown);
+  /// Starts a job. The caller appends its requests to `out`.
+  Job& begin_job(Lane& lane, Job::Kind kind, std::size_t replies);
+  void handle(Lane& lane, std::string_view replies);
+  void drop_link(Lane& lane, const Error& cause, bool may_retry);
+  void fail_waiting(Lane& lane, const std::string& cause);
+  void end_wait(Lane& lane);
+  void check_time(Lane& lane);
+
+  // batches.cpp
+  /// Makes the lane wait or pause, unless the ring has changed since.
+  void refused(Lane& lane, const Routes& routes, std::string_view stored);
+  void start_batch(Lane& lane);
+  void append_request(Lane& lane, std::span<Command* const> commands);
+  void append_check(Lane& lane, bool watch) const;
+  [[nodiscard]] std::size_t check_replies(const Lane& lane, bool watch) const noexcept;
+  void send_alone(Lane& lane);
+  void raise(Lane& lane);
+  /// Returns whether the replies that came before it hold.
+  bool read_check(Lane& lane, FrameReader& replies, bool watch);
+  void handle_batch(Lane& lane, Job::Kind kind, FrameReader replies);
+  void handle_transaction(Lane& lane, FrameReader replies);
+  /// Gives the batch's commands these replies, one for each request.
+  void answer_batch(Lane& lane, FrameReader replies);
+  void answer(Lane& lane, std::span<Command* const> commands, std::string_view reply);
+  /// Puts what is left of the batch back.
+  void end_batch(Lane& lane);
+  /// The next reply. Throws Error if it is one.
+  static Item checked(const Lane& lane, FrameReader& replies);
+
+  // pulls.cpp
+  [[nodiscard]] static KeyDigest digest_of(std::string_view key) noexcept;
+  /// Returns false if it need not wait.
+  bool hold_for_pull(Command& command);
+  void end_pull(Pull& pull, Pull::State state, std::string_view cause = {});
+  /// Returns false if it must go on waiting.
+  bool release(Group& group, Command& command);
+  void release_groups();
+  void send_pulls(Lane& lane);
+  void handle_pulls(Lane& lane, Job::Kind kind, const Pulls& pulls, FrameReader replies);
+  void take_dump(const std::shared_ptr<Pull>& pull, std::int64_t expiry, const Item& payload);
+  /// Queues them for a job of that kind.
+  void queue_pulls(Job::Kind kind, const Pulls& pulls);
+  void fail_pulls(Job::Kind kind, const Pulls& pulls, std::string_view cause);
+  [[nodiscard]] std::string lease_of(const Pull& pull) const;
+
+  Driver& driver_;
+  ServerOptions options_;
+  int database_;
+  std::shared_ptr<const Routes> routes_;
+  std::vector<std::unique_ptr<Lane>> lanes_;
+  std::map<std::string, ServerId> ids_;
+  std::vector<Lane*> dirty_;
+  /// Lanes with a batch in flight under an earlier ring, the earliest first. Commands on the keys that
+  /// they owned queue behind it, to keep their order.
+  std::vector<Lane*> behind_;
+  /// By the hash of their keys.
+  std::map<std::uint64_t, Group> groups_;
+  std::vector<std::uint64_t> groups_to_release_;
+  /// Keys that are known to be marked in this epoch.
+  std::unordered_set<KeyDigest, KeyDigest> marked_;
+  std::size_t waiting_lanes_ = 0;
+  Time next_read_{};
+  /// Until then, a server with no epoch is one that `keywheel guard` has not reached yet.
+  Time guard_arrives_until_{};
+  /// As of the last event that gave it.
+  Time now_{};
+  std::uint64_t submitted_ = 0;
+  std::optional<Error> last_failure_;
+  std::vector<std::string_view> shares_;
+};
+
+/// Whether all of `keys` have one hash, and so one owner on every ring with this hash tag.
+[[nodiscard]] bool share_a_hash(const Placement& ring, Words keys) noexcept;
+
+}  // namespace keywheel::detail

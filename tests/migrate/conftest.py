@@ -2,10 +2,14 @@
 
 import contextlib
 import subprocess
+import types
 
 import pytest
 from memcached_servers import Memcached
+from mishaps import kill
+from online_move import OnlineMove
 from stopped_move import Move
+from tap import Tap
 
 
 @pytest.fixture
@@ -15,6 +19,24 @@ def memcached_fleet(servers):
             stack.enter_context(contextlib.closing(Memcached(servers, *flags, **options)))
             for _ in range(count)
         ]
+
+
+@pytest.fixture
+def tap():
+    """`tap(server)` puts a Tap in front of it. Do that before its address goes in a ring."""
+    with contextlib.ExitStack() as stack:
+        yield lambda server, **options: stack.enter_context(Tap(server, **options))
+
+
+@pytest.fixture
+def restart(servers):
+    """Kills a server and starts it again, with its last snapshot if it has one."""
+
+    def start_again(server):
+        kill(server)
+        server.server = servers.start(*server.server.process.args, ready=server.port)
+
+    return start_again
 
 
 # With the writers stopped
@@ -90,3 +112,31 @@ def guarded(redis_fleet, guard, ring_of):
     guard(servers[:2])
     ring_of("new.json", servers)
     return servers
+
+
+@pytest.fixture
+def online_move(keywheel, write_ring):
+    return lambda old, new: OnlineMove(keywheel, write_ring, old, new)
+
+
+# Either way
+
+
+@pytest.fixture(params=["move", "online_move"], ids=["stopped", "online"])
+def redis_move(request):
+    return request.getfixturevalue(request.param)
+
+
+@pytest.fixture(
+    params=[("redis", "move"), ("redis", "online_move"), ("memcached", "move")],
+    ids=["redis-stopped", "redis-online", "memcached-stopped"],
+)
+def way(request):
+    """Each backend with each way that it moves: `way.fleet(count)`, and `way.move(old, new)`."""
+    backend, move = request.param
+    return types.SimpleNamespace(
+        fleet=request.getfixturevalue(f"{backend}_fleet"),
+        move=request.getfixturevalue(move),
+        is_online=move == "online_move",
+        is_memcached=backend == "memcached",
+    )

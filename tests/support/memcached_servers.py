@@ -53,9 +53,17 @@ class Memcached:
             line = self._stream.readline().strip().decode()
         return {key for key in keys if not key.startswith(b"__keywheel__:")}
 
+    def stats(self):
+        stats, line = {}, self("stats")
+        while line != "END":
+            _, name, stats[name] = line.split(maxsplit=2)
+            line = self._stream.readline().strip().decode()
+        return stats
+
     def close(self):
         if self._stream:
             self._stream.close()
+        self._stream = None
         # Asked politely, it takes a second to end.
         self.server.process.kill()
 

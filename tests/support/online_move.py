@@ -5,6 +5,7 @@ import signal
 from pathlib import Path
 
 from etcd import eventually
+from stopped_move import Move
 
 EPOCH = "__keywheel__:epoch"
 
@@ -37,3 +38,28 @@ def stop_in_move(keywheel):
     mover.send_signal(signal.SIGINT)
     summary = json.loads(mover.communicate(timeout=30)[0])
     assert (mover.returncode, summary["complete"], phase()) == (1, False, "move")
+
+
+class OnlineMove(Move):
+    """The same move, of a fleet that is guarded in store.json."""
+
+    def __init__(self, keywheel, write_ring, old, new):
+        super().__init__(keywheel, write_ring, old, new)
+        self.words = ("migrate", "store.json", "new.json")
+        keywheel("publish", "old.json", "store.json")
+        keywheel("guard", "store.json")
+
+    def complete(self, *flags):
+        return self.run(*flags)
+
+
+def read(ask, keys):
+    """Those of `keys` that a client finds, with their values. Any other answer fails the test."""
+    answer = ask(f"MGET {b' '.join(keys).decode()}")
+    assert answer.startswith("["), answer
+    values = answer.encode().split()[1:-1]
+    return {key: value for key, value in zip(keys, values, strict=True) if value != b"nil"}
+
+
+def as_filled(keys):
+    return {key: key for key in keys}

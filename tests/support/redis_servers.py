@@ -1,7 +1,14 @@
-"""The `redis_fleet` fixture: real Redis servers on 127.0.0.1, and a plain client for each."""
+"""The `redis_fleet` fixture: real Redis servers on 127.0.0.1, and a plain client for each.
+
+KEYWHEEL_TEST_REDIS names another redis-server or valkey-server to run.
+"""
+
+import os
 
 import pytest
 from servers import HOST, connect
+
+PROGRAM = os.environ.get("KEYWHEEL_TEST_REDIS") or "redis-server"
 
 
 class RedisError(Exception):
@@ -40,6 +47,11 @@ class Redis:
         """Those of the selected database, less keywheel's own."""
         return {key for key in self("KEYS", "*") if not key.startswith(b"__keywheel__:")}
 
+    def info(self, field):
+        """One field of INFO, as text."""
+        lines = self("INFO").decode().splitlines()
+        return dict(line.split(":", 1) for line in lines if ":" in line)[field]
+
     def close(self):
         if self._stream:
             self._stream.close()
@@ -67,13 +79,15 @@ def redis_fleet(servers):
     """`redis_fleet(count, *flags)` starts that many servers, and returns a Redis for each."""
     started = []
 
-    def start(count, *flags):
+    def start(count, *flags, program=PROGRAM):
         for _ in range(count):
             port = servers.free_port()
             own = ["--bind", HOST, "--port", port, "--save", "", "--dbfilename", f"{port}.rdb"]
-            started.append(Redis(port, servers.start("redis-server", *own, *flags, ready=port)))
+            started.append(Redis(port, servers.start(program, *own, *flags, ready=port)))
         return started[-count:]
 
     yield start
     for redis in started:
         redis.close()
+        # Asked politely, each takes up to a tenth of a second to end.
+        redis.server.process.kill()

@@ -1,14 +1,18 @@
 """Drives `migrate --writers-stopped` on Redis or memcached servers."""
 
 import contextlib
+import signal
 import threading
 
 from memcached_servers import Memcached
 from relay import Relay
+from tap import LOCK
 
 MARKER = "__keywheel__:migration"
 DAY = 86400
 KEYS = [b"key:%d" % i for i in range(600)]
+# A rate at which the moving part of KEYS takes several batches.
+IN_BATCHES = ("--rate", "1000")
 
 
 def put(server, values, seconds=0):
@@ -53,8 +57,14 @@ class Move:
     def run(self, *flags, **options):
         return self.keywheel.json(*self.words, *flags, **options)
 
+    def complete(self, *flags):
+        """Runs every step, and returns the summary of the one that copies."""
+        summary = self.run(*flags)
+        self.run("--finish")
+        return summary
+
     def survey(self):
-        return self.keywheel.json("migrate", *self.rings, "--dry-run")
+        return self.keywheel.json(*self.words[:3], "--dry-run")
 
     def error(self, *flags):
         return self.keywheel.error(*self.words, *flags)
@@ -87,9 +97,27 @@ class Move:
             ring.write_text(ring.read_text().replace(f'{joining.address}"', f'{relay.address}"'))
             yield meddled
 
-    def owners(self, ring):
-        lines = self.keywheel("locate", ring, stdin=b"\n".join(KEYS)).splitlines()
-        return {key: self.named[line.split()[-1]] for key, line in zip(KEYS, lines, strict=True)}
+    def kill_at(self, tap, condition, *flags):
+        """Runs it in small batches, and kills it at the first request for which `condition()`."""
+
+        def kill():
+            process.kill()
+            process.wait()
+            tap.hang_up()
+
+        with tap.at(condition, kill):
+            with LOCK:
+                process = self.keywheel.start(*self.words, *IN_BATCHES, *flags)
+            complaint = process.communicate(timeout=120)[1]
+            assert process.returncode == -signal.SIGKILL, complaint
+
+    def owners(self, ring, keys=KEYS):
+        lines = self.keywheel("locate", ring, stdin=b"\n".join(keys)).splitlines()
+        return {key: self.named[line.split()[-1]] for key, line in zip(keys, lines, strict=True)}
+
+    def count(self):
+        """The keys on the old ring's servers."""
+        return sum(len(server.keys()) for server in self.old)
 
     def fill(self):
         """Gives each of KEYS its own name as its value."""

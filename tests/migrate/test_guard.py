@@ -32,7 +32,6 @@ def test_preflight_refuses_and_publishes_nothing(
         assert Path("store.json").read_bytes() == before
         return message
 
-    assert "two names" in refusal(guarded[0])
     with Relay(guarded[0].port) as alias:
         assert "two names" in refusal(alias)
     assert "replicas" in refusal(guarded[2], replicas=2)
@@ -86,7 +85,7 @@ def test_only_a_promoted_replica_can_take_over(keywheel, guarded, redis_fleet, r
     assert "not an up-to-date replica" in keywheel.error(*take_over, heir.address)
     heir("REPLICAOF", "NO", "ONE")
     assert "is fenced" in keywheel(*take_over, heir.address)
-    assert guarded[2]("GET", EPOCH) == heir("GET", EPOCH)
+    assert guarded[2]("GET", EPOCH).split() == [*heir("GET", EPOCH).split()[:2], b"left"]
     keywheel("pull", "store.json", "frozen.json")
     key = key_on(keywheel, 1)
     assert late(f"INCR {key}") == heir("GET", key).decode() == str(int(key[1:]) + 1)

@@ -37,7 +37,7 @@ def test_every_type_ttl_database_and_binary_key_moves(keywheel, guarded):
         for number, server in enumerate(guarded):
             server("SELECT", database)
             own = {key for key, owner in zip(keys, after, strict=True) if owner == number}
-            assert set(server("KEYS", "*")) - {EPOCH.encode()} == own
+            assert set(server("KEYS", "*")) - {EPOCH.encode(), b"__keywheel__:ring"} == own
             for key in own:
                 assert (
                     server.pipeline([("DUMP", key), ("PEXPIRETIME", key)])
@@ -85,15 +85,20 @@ def test_a_client_that_cannot_learn_the_new_ring_writes_nothing(
     assert [server("GET", key) for server in guarded] == [None, None, b"before"]
 
 
-def test_a_key_that_fails_stops_the_clean(keywheel, guarded, client):
-    fill(client())
-    key = key_on(keywheel, 0, 2)
-    guarded[2]("ACL", "SETUSER", "default", "resetkeys", "~__keywheel__:*", "~k???")
-    summary = keywheel.json("migrate", "store.json", "new.json", status=1)
+def test_a_key_that_fails_stops_the_clean(keywheel, redis_fleet, online_move, tap):
+    old, new = redis_fleet(2)
+    target = tap(new)
+    change = online_move([old], [old, new]).fill()
+
+    def deny_some_keys():
+        new("ACL", "SETUSER", "default", "resetkeys", "~__keywheel__:*", "~key:???")
+
+    with target.at(lambda: phase() == "move", deny_some_keys):
+        summary = change.run(status=1)
     assert (summary["failed"] > 0, summary["deleted"], phase()) == (True, 0, "move")
-    guarded[2]("ACL", "SETUSER", "default", "allkeys")
+    new("ACL", "SETUSER", "default", "allkeys")
     keywheel("migrate", "store.json", "store.json")
-    assert guarded[2]("GET", key) == key[1:].encode()
+    assert change.is_done()
 
 
 def test_a_node_moves_to_a_new_address_with_its_data(keywheel, guarded, ring_of, client):

@@ -5,6 +5,8 @@ import json
 import signal
 from pathlib import Path
 
+import pytest
+from advice import follow
 from etcd import eventually, with_enough_time
 from memcached_servers import Memcached
 from redis_servers import Redis
@@ -101,16 +103,16 @@ def test_after_the_switch_the_way_back_is_to_finish_and_move_again(grow, keywhee
     assert sum(len(server.keys()) for server in grow.old) == len(KEYS)
 
 
-def test_writes_during_the_copy_fail_it(grow):
+@pytest.mark.parametrize("as_advised", [True, False], ids=["restarted", "run again"])
+def test_writes_during_the_copy_fail_it(grow, keywheel, as_advised):
     with grow.meddling(grow.new[2], lambda key: delete(grow.source[key], key)) as deleted:
         message = grow.error()
         (key,) = deleted
         assert f"{grow.source[key].address}: writes went on" in message
         assert "not complete" in grow.error("--finish")
-        assert "--restart" in grow.error()
         assert sum(len(server.keys()) for server in grow.old) == len(KEYS) - 1
-        assert grow.run("--restart")["copied"] == len(grow.moving) - 1
-    assert get(grow.new[2], key) is None
+        follow(keywheel, message, "copy again") if as_advised else grow.run()
+    assert grow.new[2].keys() == set(grow.moving) - {key}
 
 
 def test_reads_do_not_fail_it_and_a_stopped_run_carries_on(grow):
@@ -144,20 +146,28 @@ def test_finish_refuses_old_copies_that_were_written(grow):
     assert get(grow.new[2], key) == b"late"
 
 
-def test_a_target_that_lost_its_data_stops_the_finish(grow):
+def test_a_target_that_lost_its_data_stops_the_finish(grow, keywheel):
     grow.run()
     target = grow.new[2]
     target("flush_all" if isinstance(target, Memcached) else "FLUSHALL")
-    assert f"{target.address}: it has no record" in grow.error("--finish")
-    assert "lost its record" in grow.error()
+    for flags in ((), ("--finish",)):
+        message = grow.error(*flags)
+        assert f"{target.address}: it lacks" in message
+        assert "lost its record" in message
     assert grow.originals_intact()
+    follow(keywheel, message, "If no client has used the new ring")
+    grow.run("--finish")
+    assert grow.is_done()
 
 
 def test_another_unfinished_move_is_refused(grow, keywheel):
     grow.run()
     back = ("migrate", *reversed(grow.rings), "--writers-stopped")
     for flags in ((), ("--finish",)):
-        assert "other rings" in keywheel.error(*back, *flags)
+        message = keywheel.error(*back, *flags)
+        assert "unfinished move, from {} to {}".format(*grow.rings) in message
+    follow(keywheel, message, "every client uses that move's new ring")
+    assert grow.is_done()
 
 
 def test_strays(grow):

@@ -74,11 +74,15 @@ def test_memcached_preflight(memcached_fleet, move, source_flags, target_flags, 
 def test_a_cut_off_memcached_listing_is_an_error(memcached_fleet, move):
     old, new = memcached_fleet(2)
     old.store({key: key for key in KEYS})
-    with Relay(old.port, lambda request: b"metadump" in request) as relay:
+    cuts = [b"metadump"]
+    with Relay(old.port, lambda request: any(word in request for word in cuts)) as relay:
         old.address = relay.address
         change = move([old], [new])
         assert "cut off" in change.error()
-        assert "not complete" in change.error("--finish")
+        assert "cut off" in change.error("--finish")
+        cuts.clear()
+        assert "no record of a copy" in change.error("--finish")
+    assert old.keys() == set(KEYS)
 
 
 def test_invalidated_items_do_not_come_back_fresh(memcached_fleet, move):

@@ -6,7 +6,7 @@ import pytest
 from certificates import make_certificates
 from etcd import eventually
 from servers import HOST
-from stopped_move import DAY, KEYS, MARKER, put
+from stopped_move import DAY, KEYS, put
 
 
 def test_a_guarded_ring_is_refused(redis_fleet, move, keywheel):
@@ -82,19 +82,39 @@ def test_redis_copy_carries_on_after_a_kill(redis_fleet, move):
     assert change.is_done()
 
 
-def test_a_restart_counts_as_a_write(redis_fleet, move, servers):
+def test_a_restart_does_not_hide_a_write_to_a_source(redis_fleet, move, restart):
     old, new = redis_fleet(2)
     change = move([old], [new]).fill()
-    with change.slowly():
-        eventually(new.keys)
+    change.run()
+    counted = int(old.info("rdb_changes_since_last_save"))
+    old.pipeline([("SET", KEYS[0], "late"), ("SAVE",)])
+    restart(old)
+    # Bring the count of writes back to the record's, so that only the restart differs.
+    old.pipeline([("SET", KEYS[1], KEYS[1])] * counted)
+    assert int(old.info("rdb_changes_since_last_save")) == counted
+    assert f"{old.address}: it has restarted" in change.error("--finish")
+    assert len(old.keys()) == len(KEYS)
+
+
+@pytest.mark.parametrize("is_written", [False, True])
+def test_a_copy_goes_on_after_its_target_restarts_unless_it_was_written(
+    redis_fleet, move, tap, restart, is_written
+):
+    old, new = redis_fleet(2)
+    target = tap(new)
+    change = move([old], [new]).fill()
+    change.kill_at(target, new.keys)
+    key = min(new.keys())
+    if is_written:
+        new("SET", key, "newer")
     new("SAVE")
-    new.server.stop()
-    servers.start(*new.server.process.args, ready=new.port)
-    new.close()
-    # Bring the count of writes back to the marker's, so that only the restart differs.
-    counted = int(new("GET", MARKER).split()[3])
-    new.pipeline([("DEL", "nothing")] * counted)
-    assert f"{new.address}: it was written to or restarted" in change.error()
+    restart(new)
+    if is_written:
+        assert key.decode() in change.error()
+        assert (old("GET", key), new("GET", key)) == (key, b"newer")
+    else:
+        change.complete()
+        assert change.is_done()
 
 
 def test_verify_finds_a_copy_that_went_missing(redis_fleet, move):
@@ -102,14 +122,12 @@ def test_verify_finds_a_copy_that_went_missing(redis_fleet, move):
     put(old, {key: key for key in KEYS[:100]})
     change = move([old], [new])
 
-    def evict(key):
-        # Like an eviction, this removes the key with no write that is counted.
+    def expire(key):
         new("RESTORE", key, 1, new("DUMP", key), "REPLACE", "ABSTTL")
 
-    with change.meddling(new, evict) as evicted:
-        summary = change.run(status=1)
-        assert (summary["complete"], summary["failed"]) == (False, 1)
-        assert summary["failed_examples"][0]["key"] == evicted[0].decode()
+    with change.meddling(new, expire) as removed:
+        message = change.error()
+        assert f'1 moving key that {old.address} has, such as "{removed[0].decode()}"' in message
         assert "not complete" in change.error("--finish")
         assert change.run()["copied"] == 1
 
@@ -189,5 +207,5 @@ def test_the_room_for_small_keys_includes_their_tables(redis_fleet, move):
     change = move([old], [new])
     before = used()
     (flow,) = change.survey()["flows"]
-    change.run()
+    change.complete()
     assert flow["bytes"] == pytest.approx(used() - before, rel=0.25)

@@ -1,0 +1,58 @@
+"""`guard --failover`, when more than one thing has gone wrong."""
+
+from pathlib import Path
+
+import pytest
+from advice import follow
+from mishaps import kill, promote, replica_of
+from online_move import as_filled, phase, read
+from stopped_move import KEYS
+
+
+def test_two_primaries_die_together(keywheel, redis_fleet, online_move, client):
+    three = redis_fleet(3)
+    online_move(three, three).fill()
+    heirs = [replica_of(redis_fleet, primary) for primary in three[:2]]
+    for heir, primary in zip(heirs, three, strict=False):
+        promote(heir, primary)
+        kill(primary)
+    message = keywheel.run("status", "store.json", "--live", status=1).stderr.decode()
+    for heir, primary in zip(heirs, three, strict=False):
+        follow(keywheel, message, f"replica of {primary.address}", heir.address)
+    assert read(client(), KEYS) == as_filled(KEYS)
+    keywheel("status", "store.json", "--live")
+
+
+@pytest.mark.parametrize("dying", [0, 1], ids=["source", "target"])
+@pytest.mark.parametrize("when", ["move", "clean"])
+def test_a_primary_dies_in_mid_move(keywheel, redis_fleet, online_move, tap, client, dying, when):
+    two = redis_fleet(2)
+    target = tap(two[1])
+    change = online_move(two[:1], two).fill()
+    heir = replica_of(redis_fleet, two[dying])
+    change.kill_at(target, two[1].keys if when == "move" else lambda: change.count() < len(KEYS))
+    assert phase() == when
+    ask = client()
+    written, deleted = change.moving[:2]
+    assert ask(f"SET {written.decode()} newer ; DEL {deleted.decode()}") == "OK ; 1"
+    promote(heir, two[dying])
+    kill(two[dying])
+    message = keywheel.run("status", "store.json", "--live", status=1).stderr.decode()
+    follow(keywheel, message, "has been made a primary", heir.address)
+    assert phase() == "stable"
+    assert read(client(), KEYS) == as_filled(set(KEYS) - {deleted}) | {written: b"newer"}
+    assert len(heir.keys()) + len(two[1 - dying].keys()) == len(KEYS) - 1
+
+
+@pytest.mark.parametrize("others_too", [False, True], ids=["its primary lives", "both are dead"])
+def test_another_nodes_replica_is_refused(keywheel, redis_fleet, online_move, others_too):
+    two = redis_fleet(2)
+    online_move(two, two).fill()
+    wrong = replica_of(redis_fleet, two[1])
+    promote(wrong, two[1])
+    for server in two[: 1 + others_too]:
+        kill(server)
+    before = Path("store.json").read_bytes()
+    message = keywheel.error("guard", "store.json", "--failover", "n0", "--address", wrong.address)
+    assert f"of {two[1].address}" in message
+    assert Path("store.json").read_bytes() == before

@@ -1,0 +1,105 @@
+"""`guard --replace` and `--drop`: a guarded server is gone for good, and had no replica."""
+
+import json
+import re
+from pathlib import Path
+
+import pytest
+from advice import follow
+from mishaps import kill
+from online_move import as_filled, phase, read
+from stopped_move import KEYS, Move, put
+
+WAYS = {"replace": "there is an empty server", "drop": "the others are to share"}
+
+
+def complaint(keywheel):
+    return keywheel.run("status", "store.json", "--live", status=1).stderr.decode()
+
+
+def addresses():
+    return {node["address"] for node in json.loads(Path("store.json").read_text())["nodes"]}
+
+
+@pytest.fixture(params=["wheel", "maglev"])
+def guarded_move(request, keywheel, write_ring):
+    """Under maglev, losing a node also moves keys between the others."""
+
+    def make(old, new):
+        change = Move(keywheel, write_ring, old, new)
+        for ring in change.rings if request.param == "maglev" else ():
+            nodes = json.loads(ring.read_text())["nodes"]
+            write_ring(ring.name, nodes, scheme="maglev", options={"table_size": 251})
+        keywheel("publish", "old.json", "store.json")
+        keywheel("guard", "store.json")
+        change.words = ("migrate", "store.json", "new.json")
+        return change.fill()
+
+    return make
+
+
+@pytest.mark.parametrize("how", WAYS)
+def test_only_its_keys_are_lost(keywheel, redis_fleet, guarded_move, client, how):
+    *three, spare = redis_fleet(4)
+    guarded_move(three, three)
+    lost = three[1].keys()
+    kept = sorted(set(KEYS) - lost)
+    ask = client()
+    kill(three[1])
+    assert read(ask, kept) == as_filled(kept)
+
+    report = follow(keywheel, complaint(keywheel), WAYS[how], spare.address)
+    assert f"The keys that only {three[1].address} held are lost" in report
+    assert int(re.search(r"about (\d+) keys", report)[1]) == pytest.approx(len(lost), rel=0.3)
+    assert three[1].address not in addresses()
+    assert (spare.address in addresses()) == (how == "replace")
+    assert read(client(), KEYS) == as_filled(kept)
+    assert ask(f"SET {min(kept).decode()} newer") == client()(f"SET {min(lost).decode()} 1") == "OK"
+    keywheel("status", "store.json", "--live")
+
+
+@pytest.mark.parametrize("how", WAYS)
+@pytest.mark.parametrize("dying", [1, 2], ids=["source", "target"])
+@pytest.mark.parametrize("when", ["move", "clean"])
+def test_in_mid_move_every_key_that_another_server_holds_is_kept(
+    keywheel, redis_fleet, guarded_move, tap, client, how, dying, when
+):
+    *three, spare = redis_fleet(4)
+    target = tap(three[2])
+    change = guarded_move(three[:2], three)
+    originals = {server: server.keys() for server in three[:2]}
+
+    def has_deleted():
+        return any(keys - server.keys() for server, keys in originals.items())
+
+    change.kill_at(target, three[2].keys if when == "move" else has_deleted)
+    assert phase() == when
+    kill(three[dying])
+    others = [server for server in three if server is not three[dying]]
+    kept = others[0].keys() | others[1].keys()
+
+    follow(keywheel, complaint(keywheel), WAYS[how], spare.address)
+    assert phase() == "stable"
+    assert read(client(), KEYS) == as_filled(kept)
+    assert sum(len(server.keys()) for server in (*others, spare)) == len(kept)
+    keywheel("status", "store.json", "--live")
+
+
+def test_a_server_in_working_order_is_not_given_up(keywheel, guarded):
+    before = Path("store.json").read_bytes()
+    for flags in (("--drop", "n1"), ("--replace", "n1", "--address", guarded[2].address)):
+        assert "in working order" in keywheel.error("guard", "store.json", *flags)
+    assert Path("store.json").read_bytes() == before
+
+
+@pytest.mark.parametrize("how", WAYS)
+def test_leftover_keys_do_not_come_back_to_life(keywheel, redis_fleet, online_move, client, how):
+    *two, spare = redis_fleet(3)
+    online_move(two, two).fill()
+    leftovers = sorted(two[1].keys())[:2]
+    put(spare if how == "replace" else two[0], dict.fromkeys(leftovers, b"stale"))
+    kill(two[1])
+    flags = ("--address", spare.address) if how == "replace" else ()
+    message = keywheel.error("guard", "store.json", f"--{how}", "n1", *flags)
+    assert "as you asked: 2 keys" in follow(keywheel, message, "this discards 2 keys")
+    assert read(client(), leftovers) == {}

@@ -1,0 +1,69 @@
+"""A copy that is taken for the store, and a store that has gone back in time."""
+
+import shutil
+from pathlib import Path
+
+import pytest
+from advice import follow
+from online_move import as_filled, phase, read
+from stopped_move import KEYS
+
+
+def test_a_copy_of_the_store_is_refused(keywheel, redis_fleet, online_move, client):
+    two = redis_fleet(2)
+    change = online_move(two[:1], two).fill()
+    keywheel("pull", "store.json", "copy.json")
+    for words in (("migrate", "copy.json", "new.json"), ("guard", "copy.json", "--off")):
+        message = keywheel.error(*words)
+        assert "not the store" in message
+    assert "Clients can use every server" in follow(keywheel, message, "the store in its place")
+    assert read(client(), KEYS) == as_filled(KEYS)
+    assert change.originals_intact()
+    assert not two[1].keys()
+
+
+@pytest.mark.parametrize("history_too", [False, True], ids=["file", "file and history"])
+@pytest.mark.parametrize("when", ["move", "clean", "stable"])
+def test_a_store_that_was_rolled_back_is_seen_and_restored(
+    keywheel, redis_fleet, online_move, tap, client, history_too, when
+):
+    two = redis_fleet(2)
+    target = tap(two[1])
+    change = online_move(two[:1], two).fill()
+    store, history = Path("store.json"), Path("store.json.history")
+    earlier = store.read_bytes()
+    shutil.copytree(history, "earlier.history")
+    if when == "stable":
+        change.run()
+    else:
+        change.kill_at(
+            target, two[1].keys if when == "move" else lambda: change.count() < len(KEYS)
+        )
+    key = change.moving[0]
+    # One that followed the store itself would write to its history.
+    keywheel("pull", "store.json", "frozen.json")
+    assert client("frozen.json")(f"SET {key.decode()} newer") == "OK"
+    store.write_bytes(earlier)
+    if history_too:
+        shutil.rmtree(history)
+        Path("earlier.history").rename(history)
+
+    health = keywheel.json("status", "store.json", "--live", status=1)["live"]
+    assert [server["epoch"] for server in health["servers"]] == ["ahead"]
+    for words in (change.words, ("guard", "store.json"), ("guard", "store.json", "--off")):
+        assert "behind its servers" in keywheel.error(*words)
+    follow(keywheel, health["advice"], "the ring that the servers are on")
+    assert phase() == when
+    expected = as_filled(KEYS) | {key: b"newer"}
+    assert read(client(), KEYS) == expected
+    change.run()
+    assert read(client(), KEYS) == expected
+    assert two[1].keys() == set(change.moving)
+
+
+def test_a_store_from_before_its_guard_is_restored(keywheel, redis_fleet, online_move, client):
+    two = redis_fleet(2)
+    online_move(two[:1], two).fill().run()
+    shutil.copy("old.json", "store.json")
+    follow(keywheel, keywheel.error("guard", "store.json"), "If the store was rolled back")
+    assert read(client(), KEYS) == as_filled(KEYS)

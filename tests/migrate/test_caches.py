@@ -125,11 +125,21 @@ def test_the_target_evicts_its_coldest_keys(redis_fleet, move, policy, measure, 
     two[0]("CONFIG", "SET", "maxmemory", int(two[0].info("used_memory")) + 500_000)
     change.complete()
     assert evictions(two[0]) > 0
-    kept = two[0].keys() & hot_keys
-    assert len(kept) > 0.95 * len(hot_keys)
-    arrived = [key for key in kept if owners[key] is two[1]]
-    usage = two[0].pipeline(("OBJECT", measure, key) for key in arrived)
-    assert usage == [pytest.approx(hot, rel=0.15)] * len(arrived)
+    assert len(two[0].keys() & hot_keys) > 0.95 * len(hot_keys)
+
+
+@pytest.mark.parametrize(
+    ("policy", "measure", "use"),
+    [("allkeys-lru", "IDLETIME", 5000), ("allkeys-lfu", "FREQ", 200)],
+    ids=["lru", "lfu"],
+)
+def test_how_much_a_key_is_used_travels_with_it(redis_fleet, move, policy, measure, use):
+    old, new = redis_fleet(2, "--maxmemory-policy", policy)
+    change = as_cache(move([old], [new])).fill()
+    old.pipeline([("RESTORE", key, 0, old("DUMP", key), "REPLACE", measure, use) for key in KEYS])
+    change.complete()
+    usage = new.pipeline(("OBJECT", measure, key) for key in KEYS)
+    assert usage == [pytest.approx(use, rel=0.1)] * len(KEYS)
 
 
 @pytest.mark.parametrize("deed", ["write", "delete"])

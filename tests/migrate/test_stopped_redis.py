@@ -41,12 +41,11 @@ def test_redis_types_databases_and_expiry(redis_fleet, move):
 
     change = move([old], [new])
     assert change.run()["copied"] == len(reads)
-    # These reads reorder the hash tables, and fill in the HyperLogLog's cached count.
-    dumps = [old("DUMP", key) for key in ("set", "hash", "hll")]
+    # These reads fill in the HyperLogLog's cached count, and on Redis 7.0 reorder the hash tables.
+    altered = ("hll", "set", "hash") if old.info("redis_version").startswith("7.0.") else ("hll",)
+    dumps = {key: old("DUMP", key) for key in altered}
     assert read_all(new) == read_all(old)
-    assert all(
-        old("DUMP", key) != dump for key, dump in zip(("set", "hash", "hll"), dumps, strict=True)
-    )
+    assert all(old("DUMP", key) != dump for key, dump in dumps.items())
     assert change.run("--finish")["deleted"] == len(reads)
     assert b"keys=" not in old("INFO", "keyspace")
 

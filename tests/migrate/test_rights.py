@@ -83,4 +83,4 @@ def test_a_dry_run_predicts_a_missing_right(two, redis_move):
     two[1]("ACL", "SETUSER", "mover", "-restore")
     survey = change.survey()
     assert survey["refused"]
-    assert "may not run restore" in survey["notes"][0]
+    assert "may not run restore" in "\n".join(survey["notes"])

@@ -179,15 +179,18 @@ bool is_witnessed(const Move& move, Servers& servers, const std::string& source,
 
 /// Whether keys that are gone from the holder before their time were deleted by a client, as far as
 /// can be told.
-bool were_deleted(const Move& move, Servers& servers, const std::string& holder,
+bool were_deleted(const Move& move, Servers& servers, Side side, const std::string& holder,
                   std::uint64_t vanished) {
   const ServerState found = servers.state(holder);
-  const bool has_record = move.record_in(found) != nullptr;
-  // What a server loses by itself must not be deleted elsewhere too. But a cache may have been told
-  // to forget everything, and has no way to tell an eviction from a delete.
+  const Record* record = move.record_in(found);
+  // What a server loses by itself must not be deleted elsewhere too. One that restarts with its
+  // record has all that came before that. A cache may have been told to forget everything, and has
+  // no way to tell an eviction from a delete.
+  const bool went_back =
+      record != nullptr && side == Side::copies && record->stage == Record::Stage::copying;
   const bool is_loss =
-      move.is_cache ? has_record && move.has_restarted(found)
-                    : !has_record || move.has_restarted(found) || move.evicted(found) >= vanished;
+      !move.is_cache && (record == nullptr || went_back || move.evicted(found) >= vanished ||
+                         (move.has_restarted(found) && found.evicts));
   if (is_loss) {
     move.run.note(fmt::format("{} has evicted or lost {} since the copy. Their other copies count.",
                               holder, counted(vanished, "moving key")));
@@ -200,6 +203,8 @@ std::string why_lacking(const Move& move, const std::string& server) {
   const ServerState& found = move.state(server);
   const Record* record = move.record(server);
   if (move.evicted(found) > 0) return "it has evicted keys since";
+  if (move.latest() == nullptr)
+    return "with no record of the copy, nothing says whether clients deleted them or it lost them";
   if (record == nullptr) return "it has lost its record of the copy, and data with it";
   return move.has_restarted(found)
              ? "it has restarted since"
@@ -276,7 +281,7 @@ Audit audit(const Move& move, Side side, const Ledger& ledger, AuditRules rules)
       servers->forget(other);
     }
     const std::uint64_t count = count_keys(vanished);
-    if (count > 0 && !quiet.contains(holder) && were_deleted(move, *servers, holder, count))
+    if (count > 0 && !quiet.contains(holder) && were_deleted(move, *servers, side, holder, count))
       doubts.at(Doubt::removed).add(holder, std::move(vanished));
   });
 
@@ -327,7 +332,11 @@ void explain(const Move& move, const Audit& found, Findings& findings) {
         findings.add(holder, fmt::format("moving keys differ from their other copies ({}), and no "
                                          "record is left of which were written last",
                                          which));
-      } else if (move.has_restarted(move.state(holder))) {
+      } else if (doubt == Doubt::removed && move.evicted(move.state(holder)) > 0) {
+        findings.add(holder, fmt::format("moving keys are gone from it ({}); it has evicted fewer "
+                                         "than that since the copy, so some were deleted",
+                                         which));
+      } else if (move.latest() != nullptr && move.has_restarted(move.state(holder))) {
         findings.add(holder,
                      fmt::format("it has restarted or lost its data, and moving keys on it "
                                  "are not as they were copied ({}); either it went back to a "

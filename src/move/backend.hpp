@@ -35,6 +35,8 @@ struct ServerState {
   std::int64_t clock_offset = 0;
   WriteCount count = WriteCount();
   std::uint64_t evictions = 0;
+  /// Only ever rises, unless the server's statistics are reset, which hides its evictions.
+  std::uint64_t traffic = 0;
   std::uint64_t used = 0;
   /// 0 for none.
   std::uint64_t limit = 0;
@@ -136,10 +138,10 @@ class Servers {
                                                        std::string_view key) = 0;
   /// Returns false if the server has no room for it.
   virtual bool put(const std::string& server, std::string_view key, std::string_view text) = 0;
-  /// The same, under record_key. It never replaces a later record, and fails on another run of the
-  /// server than `boot`, unless that is empty.
+  /// The same, under record_key. With `seen`, it fails if the server has restarted since, or
+  /// another command has changed its record.
   virtual bool put_record(const std::string& server, const Record& record,
-                          const std::string& boot) = 0;
+                          const ServerState* seen) = 0;
 };
 
 /// What the threads of one command share about the servers. It must outlive its Servers.

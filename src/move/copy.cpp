@@ -89,6 +89,26 @@ void copy_keys(const Move& move, const Flows& flows, CopyMode mode) {
   copy_keys(move, flows, mode, unused);
 }
 
+void keeping_a_ledger(Move& move, Copied& copied, const std::function<void()>& copy) {
+  const auto save = [&] {
+    Ledger part{copied.read.take()};
+    // These have not been compared with their originals yet.
+    part.omit(copied.existing.take());
+    save_ledger(move, part);
+  };
+  try {
+    copy();
+  } catch (...) {
+    try {
+      save();
+    } catch (const Error&) {  // NOLINT(bugprone-empty-catch)
+      // The error that ended the copy is the one to report.
+    }
+    throw;
+  }
+  if (move.run.any_failed()) save();
+}
+
 void check_stillness(const Move& move, Findings& findings) {
   if (move.is_cache) return;
   for (const std::string& server : move.involved) {

@@ -21,6 +21,10 @@ void copy_keys(const Move& move, const Flows& flows, std::optional<CopyMode> mod
 /// The same, for keys that need no ledger.
 void copy_keys(const Move& move, const Flows& flows, CopyMode mode);
 
+/// Calls `copy`. If that is cut short or a key fails, saves a ledger of what it has read, so that
+/// the next command can tell those copies from clients' writes.
+void keeping_a_ledger(Move& move, Copied& copied, const std::function<void()>& copy);
+
 /// Adds to `findings` each server that has restarted, lost its record or evicted keys since the
 /// attempt began, as Move::look_again has found them. With --force, evictions are only noted.
 void check_stillness(const Move& move, Findings& findings);

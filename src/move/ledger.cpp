@@ -60,6 +60,7 @@ void save_ledger(Move& move, const Ledger& ledger) {
   move.update_records([&](const std::string& server, Record& record) {
     record.ledger = record.serial;
     record.ledger_parts = parts[server];
+    record.ledger_is_whole = ledger.covers(server);
   });
 }
 
@@ -88,7 +89,7 @@ Ledger load_ledger(const Move& move) {
     }
     servers->forget(target);
     if (!is_whole) continue;
-    ledger.targets.insert(target);
+    if (record->ledger_is_whole) ledger.targets.insert(target);
     for (auto& [source, keys] : by_source) {
       if (!move.is_left_out(source)) flows.add(source, target, std::move(keys));
     }

@@ -15,7 +15,7 @@ struct Ledger {
 
   /// By source, and then target.
   Flows flows{};
-  /// Those whose parts are here.
+  /// Those whose parts are here, and list all that they were given.
   std::set<std::string> targets{};
 };
 

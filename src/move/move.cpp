@@ -119,8 +119,9 @@ Trust Move::trust(const ServerState& found, Side side) const noexcept {
       own != nullptr &&
       (side == Side::originals ? own->stage >= Record::Stage::copied : own->whole);
   if (is_complete) {
-    // What it evicted before a restart, it no longer says.
-    const bool may_lack = evicted(found) > 0 || (has_restarted(found) && found.evicts);
+    // What it evicted before a restart or a reset, it no longer says.
+    const bool has_forgotten = has_restarted(found) || found.traffic < own->traffic;
+    const bool may_lack = evicted(found) > 0 || (has_forgotten && found.evicts);
     return may_lack ? Trust::present : Trust::all;
   }
   // Online, clients are kept from a server that has gone back, until it has been given its keys.
@@ -131,9 +132,10 @@ Trust Move::trust(const ServerState& found, Side side) const noexcept {
 
 void Move::store_record(Servers& servers, const std::string& server, Record record) {
   record.server = server;
+  record.traffic = std::max(record.traffic, state(server).traffic);
   record.count = quiet_count(server);
   ++record.count.writes;
-  if (!servers.put_record(server, record, is_cache ? "" : state(server).boot) && !is_cache)
+  if (!servers.put_record(server, record, is_cache ? nullptr : &state(server)) && !is_cache)
     throw Error(ErrorCode::limit, server + ": it has no room for the record of the move");
   sightings_.at(server).state.record = std::move(record);
 }
@@ -164,6 +166,7 @@ void Move::begin_attempt(const std::string& id) {
     if (goes_on && is_ours) {
       next.ledger = own->ledger;
       next.ledger_parts = own->ledger_parts;
+      next.ledger_is_whole = own->ledger_is_whole;
     }
     store_record(*servers, server, std::move(next));
   }

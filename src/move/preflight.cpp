@@ -210,7 +210,14 @@ void check_ring_is_current(const Move& move, const CommandWords& again, Findings
                            last->next, options.current_name));
   CommandWords from_there = again;
   from_there.at(1) = last->next;
-  findings.way("If clients use that ring", {from_there});
+  if (last->next == anywhere(options.current_name)) {
+    findings.way(
+        fmt::format("It has been edited since. Once it is as it was, with the fingerprint {}",
+                    last->fingerprint),
+        {again});
+  } else {
+    findings.way("If clients use that ring", {from_there});
+  }
   findings.last_way(
       fmt::format("If they have gone to {} since, without moving the keys", options.current_name),
       {again + force_flag});

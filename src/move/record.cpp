@@ -13,8 +13,9 @@
 namespace keywheel::detail {
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(WriteCount, period, writes)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Record, move, server, boot, evictions, count, whole, ledger,
-                                   ledger_parts, witness, current, next, fingerprint, ring)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Record, move, server, boot, evictions, traffic, count, whole,
+                                   ledger, ledger_parts, ledger_is_whole, witness, current, next,
+                                   fingerprint, ring)
 
 namespace {
 
@@ -53,7 +54,7 @@ std::optional<Record> Record::parse(std::string_view text) {
   std::uint64_t order = 0;
   if (!(words >> order) || order % stages >= stage_names.size()) return std::nullopt;
   try {
-    auto record = nlohmann::json::parse(words).get<Record>();
+    Record record = nlohmann::json::parse(words).get<Record>();
     record.serial = order / stages;
     record.stage = static_cast<Stage>(order % stages);
     return record;
@@ -64,7 +65,7 @@ std::optional<Record> Record::parse(std::string_view text) {
 
 std::string Record::text() const {
   return fmt::format(
-      "2 {} {}", serial * stages + static_cast<std::uint64_t>(stage),
+      "2 {} {}", order(),
       nlohmann::json(*this).dump(-1, ' ', false, nlohmann::json::error_handler_t::replace));
 }
 

@@ -31,9 +31,12 @@ struct Record {
 
   /// Also reads the marker of format 1. Empty if `text` is neither.
   [[nodiscard]] static std::optional<Record> parse(std::string_view text);
-  /// "2 ORDER JSON", where ORDER is four times `serial`, plus `stage`. It only ever rises.
+  /// "2 ORDER JSON", where ORDER is order(), which only ever rises.
   [[nodiscard]] std::string text() const;
 
+  [[nodiscard]] std::uint64_t order() const noexcept {
+    return 4 * serial + static_cast<std::uint64_t>(stage);
+  }
   [[nodiscard]] bool is_online() const noexcept { return move.starts_with("online"); }
 
   /// When this attempt at the copy began, in Unix milliseconds; 0 in format 1.
@@ -46,6 +49,8 @@ struct Record {
   /// The server's run, and its count of evictions, when the attempt began.
   std::string boot{};
   std::uint64_t evictions = 0;
+  /// The highest ServerState::traffic seen since.
+  std::uint64_t traffic = 0;
   /// What the server's count is for as long as nothing writes to it.
   WriteCount count = WriteCount();
   /// False if the server may have lost keys between the start of the move and this attempt.
@@ -53,6 +58,8 @@ struct Record {
   /// On a target, the serial of its ledger, and how many keys hold that; 0 and 0 for none.
   std::uint64_t ledger = 0;
   std::uint64_t ledger_parts = 0;
+  /// False if the copy was cut short, so that a key which it lacks need not be new.
+  bool ledger_is_whole = false;
   /// On a source, from Witness.
   std::string witness{};
   /// The two rings' names, for messages.

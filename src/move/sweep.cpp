@@ -120,10 +120,14 @@ void refill(const Move& move, const Audit& found) {
 void offer_ways_forward(const Move& move, const Audit& found, const CommandWords& again,
                         Findings& findings) {
   if (found.count(Doubt::missing) > 0 && !move.run.options().refill) {
-    findings.way(
+    const std::string condition =
         "To copy again the keys that their new owner lacks, which brings back any that clients "
-        "have deleted there",
-        {again + CommandWords{"--refill"}});
+        "have deleted there";
+    const CommandWords words = again + CommandWords{"--refill"};
+    // Format 1 kept no record of an online move, and under one, clients' deletes are the likelier
+    // cause.
+    move.is_online() && move.latest() == nullptr ? findings.last_way(condition, {words})
+                                                 : findings.way(condition, {words});
   }
   findings.way(
       "To keep all that the new ring has, and leave the old copies that are in doubt where "

@@ -103,6 +103,7 @@ ServerState MemcachedServers::state(const std::string& server) {
       .started = unix_time() - (static_cast<std::int64_t>(stats.number("uptime")) - 2) * 1000,
       .count = {stats.boot()},
       .evictions = stats.number("evictions") + stats.number("extstore_objects_evicted"),
+      .traffic = stats.number("bytes_read"),
       .used = bytes + bytes / 8 + stats.number("extstore_bytes_used"),
       .limit = stats.number("limit_maxbytes") + stats.number("extstore_limit_maxbytes"),
       .evicts = true,
@@ -239,20 +240,45 @@ std::optional<std::string> MemcachedServers::get(const std::string& server, std:
   return text;
 }
 
-bool MemcachedServers::put(const std::string& server, std::string_view key, std::string_view text) {
+std::optional<MetaReply::Code> MemcachedServers::store(const std::string& server,
+                                                       std::string_view key, std::string_view text,
+                                                       std::string_view flags) {
   Server& link = to(server);
   std::string request;
-  append_request(request, "ms", key, std::to_string(text.size()));
+  append_request(request, "ms", key, fmt::format("{}{}", text.size(), flags));
   link.send(request.append(text).append("\r\n"));
   const std::string_view reply = link.line();
-  if (reply.starts_with("SERVER_ERROR")) return false;
+  if (reply.starts_with("SERVER_ERROR")) return std::nullopt;
   backend_.count_own_writes(server, 1);
-  return link.checked(reply).code == MetaReply::Code::done;
+  return link.checked(reply).code;
+}
+
+bool MemcachedServers::put(const std::string& server, std::string_view key, std::string_view text) {
+  return store(server, key, text, "") == MetaReply::Code::done;
 }
 
 bool MemcachedServers::put_record(const std::string& server, const Record& record,
-                                  const std::string&) {
-  return put(server, record_key, record.text());
+                                  const ServerState* seen) {
+  if (seen == nullptr) return put(server, record_key, record.text());
+  // The CAS id comes first, so that it is no newer than the record.
+  std::array<Entry, 1> held{{{record_key}}};
+  fetch(server, held, {});
+  const ServerState now = state(server);
+  const auto order = [](const ServerState& found) {
+    return found.record ? std::optional(found.record->order()) : std::nullopt;
+  };
+  std::optional outcome = MetaReply::Code::not_stored;
+  if (now.boot == seen->boot && order(now) == order(*seen)) {
+    outcome = store(server, record_key, record.text(),
+                    !held[0].exists()  ? " ME"
+                    : held[0].cas == 0 ? ""
+                                       : fmt::format(" C{}", held[0].cas));
+  }
+  if (outcome && outcome != MetaReply::Code::done)
+    throw Error(ErrorCode::conflict, server +
+                                         ": it has restarted or lost its record since this command "
+                                         "began, or another command has changed that");
+  return outcome.has_value();
 }
 
 }  // namespace keywheel::detail

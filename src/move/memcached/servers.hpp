@@ -46,8 +46,8 @@ class MemcachedServers final : public Servers {
 
   std::optional<std::string> get(const std::string& server, std::string_view key) override;
   bool put(const std::string& server, std::string_view key, std::string_view text) override;
-  /// A restart would have broken the connection that `boot` came by.
-  bool put_record(const std::string& server, const Record& record, const std::string&) override;
+  bool put_record(const std::string& server, const Record& record,
+                  const ServerState* seen) override;
 
  private:
   using OnValue = std::function<void(std::size_t position, const memcached::MetaReply& item,
@@ -60,6 +60,9 @@ class MemcachedServers final : public Servers {
   void fetch(const std::string& server, std::span<Entry> entries, const OnValue& on_value);
   std::uint64_t erase_each(const std::string& server, std::size_t count,
                            const std::function<void(std::string&, std::size_t)>& append);
+  /// Returns what became of it; nothing if there was no room.
+  std::optional<memcached::MetaReply::Code> store(const std::string& server, std::string_view key,
+                                                  std::string_view text, std::string_view flags);
   [[nodiscard]] bool are_one_server(const std::string& one, const std::string& other);
 
   Backend& backend_;

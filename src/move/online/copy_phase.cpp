@@ -1,5 +1,7 @@
 #include "move/online/copy_phase.hpp"
 
+#include <algorithm>
+
 #include <fmt/core.h>
 
 #include "client/topology.hpp"
@@ -62,7 +64,7 @@ void copy_marked_keys(const Move& move) {
 
 /// If a first owner has lost data, the earlier copies of its keys may be the newer values, or the
 /// only ones. So nothing of its is replaced; and the keys whose two values differ are returned.
-Flows copy_leaving(const Move& move, bool reverting, const Flows& leaving, Ledger& ledger) {
+Flows copy_leaving(Move& move, bool reverting, const Flows& leaving, Ledger& ledger) {
   Flows usual;
   Flows doubtful;
   for (const auto& [source, lists] : leaving) {
@@ -71,8 +73,16 @@ Flows copy_leaving(const Move& move, bool reverting, const Flows& leaving, Ledge
                                                                                        keys);
   }
   Copied copied;
-  copy_keys(move, usual, reverting ? std::nullopt : std::optional(CopyMode::replace), copied);
-  if (!doubtful.empty()) copy_keys(move, doubtful, CopyMode::add, copied);
+  const auto copy = [&] {
+    copy_keys(move, usual, reverting ? std::nullopt : std::optional(CopyMode::replace), copied);
+    if (!doubtful.empty()) copy_keys(move, doubtful, CopyMode::add, copied);
+  };
+  // A whole ledger from an earlier attempt tells more than a part of this one's would.
+  const auto has_ledger = [&](const std::string& target) {
+    return move.record(target)->ledger_is_whole;
+  };
+  reverting || std::ranges::any_of(move.targets, has_ledger) ? copy()
+                                                             : keeping_a_ledger(move, copied, copy);
   ledger = {copied.read.take(), {move.targets.begin(), move.targets.end()}};
   return differing(move, copied.existing.take());
 }
@@ -111,7 +121,7 @@ void begin_online_attempt(Move& move, bool goes_on) {
 
 Flows written_on_both_sides(const Move& move, const GuardedStore& store, bool allowed) {
   const Ledger ledger = load_ledger(move);
-  if (ledger.targets.empty()) return {};
+  if (ledger.flows.empty()) return {};
   Audit found = audit(move, Side::originals, ledger, {.assumes_unchanged = true});
   Audit both;
   for (const Doubt doubt : {Doubt::written, Doubt::removed}) {
@@ -130,6 +140,16 @@ Flows written_on_both_sides(const Move& move, const GuardedStore& store, bool al
                   counted(both.count(), "write")),
       {CommandWords{"migrate", store.name(), "--revert"} + discard_flags});
   findings.raise();
+}
+
+void give_back_lost_keys(const Move& move) {
+  if (std::ranges::all_of(move.sources,
+                          [&](const std::string& source) { return is_whole(move, source); }))
+    return;
+  Flows arrived = list_keys(move, move.targets, /*measured=*/true).arrived;
+  for (auto& [target, lists] : arrived)
+    std::erase_if(lists, [&](const auto& flow) { return is_whole(move, flow.first); });
+  copy_keys(move, arrived, CopyMode::add);
 }
 
 std::optional<Audit> copy_phase(Move& move, const GuardedStore& store,

@@ -15,6 +15,10 @@ namespace keywheel::detail {
 /// Begins an attempt in a new migration, or with `goes_on` another in the one that is under way.
 void begin_online_attempt(Move& move, bool goes_on);
 
+/// In Move, before a revert: gives each source that has lost data the copies of the keys that it
+/// lacks. Once the revert is published, clients take an unmarked key's first owner at its word.
+void give_back_lost_keys(const Move& move);
+
 /// In Move: the old copies that a writer which is not fenced has written since an earlier attempt
 /// read them, and whose keys clients have used on their new owners too. Refuses them unless
 /// `allowed`.

@@ -81,6 +81,8 @@ void admit_all(Move& move, const GuardedStore& store) {
                            .whole = false});
       }
     }
+    if (store.phase() == Phase::revert && standing == Epoch::Standing::missing && has_all_sources)
+      copy_what_remains(move, server, server, CopyMode::add);
     set_epoch(move, server, epoch.text());
   }
 }

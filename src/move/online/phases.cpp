@@ -135,6 +135,8 @@ void revert(Run& run, GuardedStore& store) {
         written_on_both_sides(*move, store, run.options().force && run.options().delete_strays)));
     // No snapshot from now on may pass for that of a server with all its keys.
     begin_online_attempt(*move, /*goes_on=*/true);
+    give_back_lost_keys(*move);
+    if (run.any_failed()) return;
     store.enter(*move, Phase::revert, store.from().cluster(), store.ring().cluster());
     move = open(run, store);
   }

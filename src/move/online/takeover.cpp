@@ -285,7 +285,7 @@ class Takeover {
     spare_the_unsound(*move_);
     admit_all(*move_, store_);
     const bool is_cleaning = store_.epoch().relies_on_copies();
-    if (is_cleaning) copy_what_remains(*move_, server_, heir, CopyMode::add);
+    if (store_.phase() != Phase::move) copy_what_remains(*move_, server_, heir, CopyMode::add);
     if (move_->latest() == nullptr) return;
     const ServerState& state = move_->state(heir);
     Record record{.serial = move_->latest()->serial,

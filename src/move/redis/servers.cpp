@@ -139,6 +139,7 @@ ServerState RedisServers::state(const std::string& server) {
                             info.text("rdb_last_save_time")),
                 info.number("rdb_changes_since_last_save")},
       .evictions = info.number("evicted_keys"),
+      .traffic = info.number("total_commands_processed"),
       .used = info.number("used_memory") -
               std::min(info.number("used_memory"), info.number("mem_not_counted_for_evict")),
       .limit = info.number("maxmemory"),
@@ -295,15 +296,21 @@ bool RedisServers::put(const std::string& server, std::string_view key, std::str
 }
 
 bool RedisServers::put_record(const std::string& server, const Record& record,
-                              const std::string& boot) {
-  // A request that was held up may arrive after a later one.
+                              const ServerState* seen) {
   static const std::string script = checked_script(std::string(same_run) + R"(
-local function order(text) return tonumber(string.match(text or '', '^2 (%d+) ') or 0) end
-if order(redis.call('GET', ARGV[4])) > order(ARGV[5]) then
-  return redis.error_reply('CHANGED another command has begun a copy on it')
+local function order(text) return text and tonumber(string.match(text, '^2 (%d+) ') or 0) or -1 end
+local held, new, expected = order(redis.call('GET', ARGV[4])), order(ARGV[5]), tonumber(ARGV[6])
+if held > new or (expected and held ~= expected and held ~= new and held ~= 0) then
+  return redis.error_reply('CHANGED another command has changed its record')
 end
 return redis.call('SET', ARGV[4], ARGV[5]))");
-  run_script(server, backend_.home, script, {boot, record_key, record.text()});
+  // Online, the epochs keep commands apart, and a killed mover's record may arrive at any time.
+  std::string expected;
+  if (seen != nullptr && backend_.marks.empty())
+    expected = seen->record ? std::to_string(seen->record->order()) : "-1";
+  run_script(
+      server, backend_.home, script,
+      {seen != nullptr ? std::string_view(seen->boot) : "", record_key, record.text(), expected});
   backend_.count_own_writes(server, 1);
   return true;
 }

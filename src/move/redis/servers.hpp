@@ -42,7 +42,7 @@ class RedisServers final : public Servers {
   std::optional<std::string> get(const std::string& server, std::string_view key) override;
   bool put(const std::string& server, std::string_view key, std::string_view text) override;
   bool put_record(const std::string& server, const Record& record,
-                  const std::string& boot) override;
+                  const ServerState* seen) override;
 
   // For a guarded fleet.
 
@@ -73,6 +73,8 @@ class RedisServers final : public Servers {
     std::uint64_t bytes;
     std::string setting;
   };
+  /// Entries whose hashes are not those of their payloads, and what gives them.
+  using Rehashes = std::vector<std::pair<Entry*, void (*)(Link&, Entry&)>>;
   using OnPayload = std::function<void(const Entry&, std::string_view payload, std::int64_t usage)>;
 
   /// Calls `step`, again on new connections after a timeout or a broken one, and for as long as the
@@ -115,7 +117,8 @@ class RedisServers final : public Servers {
             std::uint64_t most);
 
   /// Reads the entries, with one round trip for most. A payload is empty for a key that is gone.
-  void dump(Link& link, std::span<Entry> entries, const Usage* usage, const OnPayload& on_payload);
+  Rehashes dump(Link& link, std::span<Entry> entries, const Usage* usage,
+                const OnPayload& on_payload);
   CopyResult copy_batch(Link& source, Link& target, std::span<Entry> entries, CopyMode mode,
                         const Usage* usage, const Limit* limit);
   [[nodiscard]] const Usage* usage_of(const std::string& source);

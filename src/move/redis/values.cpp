@@ -122,8 +122,8 @@ std::vector<bool> RedisServers::holds(const std::string& server, int database, W
   return answers;
 }
 
-void RedisServers::dump(Link& link, std::span<Entry> entries, const Usage* usage,
-                        const OnPayload& on_payload) {
+RedisServers::Rehashes RedisServers::dump(Link& link, std::span<Entry> entries, const Usage* usage,
+                                          const OnPayload& on_payload) {
   std::string commands;
   for (const Entry& entry : entries) {
     // Before DUMP, which counts as a use.
@@ -132,7 +132,7 @@ void RedisServers::dump(Link& link, std::span<Entry> entries, const Usage* usage
     append_command(commands, {"DUMP", entry.key});
   }
   link.send(commands);
-  std::vector<std::pair<Entry*, void (*)(Link&, Entry&)>> special;
+  Rehashes special;
   for (Entry& entry : entries) {
     const std::int64_t used = usage != nullptr ? link.checked_part().integer : 0;
     entry.expiry = link.checked_part().integer;
@@ -148,6 +148,7 @@ void RedisServers::dump(Link& link, std::span<Entry> entries, const Usage* usage
   }
   for (const auto& [entry, rehash] : special) rehash(link, *entry);
   link.release();
+  return special;
 }
 
 void RedisServers::read(const std::string& server, int database, std::span<Entry> entries) {
@@ -212,29 +213,29 @@ CopyResult RedisServers::copy_batch(Link& source, Link& target, std::span<Entry>
   // The size of each payload that the target has taken, as far as is known.
   std::vector<std::size_t> sizes(entries.size());
   std::unique_lock turn = backend_.take_turn(source.server());
-  dump(source, entries, usage,
-       [&](const Entry& entry, std::string_view payload, std::int64_t used) {
-         const auto position = static_cast<std::size_t>(&entry - entries.data());
-         if (limit != nullptr && payload.size() > limit->bytes) {
-           result.problems.push_back({position, "it is over the target's " + limit->setting});
-           payload = {};
-         }
-         sizes[position] = payload.size();
-         const std::string expiry = std::to_string(std::max<std::int64_t>(entry.expiry, 0));
-         if (is_scripted) {
-           const bool is_gone = mode == CopyMode::mirror && !entry.exists();
-           out.word(entry.key);
-           out.word(!payload.empty() ? std::string_view(expiry) : is_gone ? "gone" : "keep");
-           out.word(payload);
-         } else if (!payload.empty()) {
-           append_command(out.text, {"RESTORE", entry.key, expiry}, usage != nullptr ? 4 : 2);
-           out.word(payload);
-           out.word("ABSTTL");
-           if (usage == nullptr) return;
-           out.word(usage->option);
-           out.word(std::to_string(used));
-         }
-       });
+  const Rehashes rehashed = dump(
+      source, entries, usage, [&](const Entry& entry, std::string_view payload, std::int64_t used) {
+        const auto position = static_cast<std::size_t>(&entry - entries.data());
+        if (limit != nullptr && payload.size() > limit->bytes) {
+          result.problems.push_back({position, "it is over the target's " + limit->setting});
+          payload = {};
+        }
+        sizes[position] = payload.size();
+        const std::string expiry = std::to_string(std::max<std::int64_t>(entry.expiry, 0));
+        if (is_scripted) {
+          const bool is_gone = mode == CopyMode::mirror && !entry.exists();
+          out.word(entry.key);
+          out.word(!payload.empty() ? std::string_view(expiry) : is_gone ? "gone" : "keep");
+          out.word(payload);
+        } else if (!payload.empty()) {
+          append_command(out.text, {"RESTORE", entry.key, expiry}, usage != nullptr ? 4 : 2);
+          out.word(payload);
+          out.word("ABSTTL");
+          if (usage == nullptr) return;
+          out.word(usage->option);
+          out.word(std::to_string(used));
+        }
+      });
   out.flush();
   turn.unlock();
 
@@ -256,6 +257,12 @@ CopyResult RedisServers::copy_batch(Link& source, Link& target, std::span<Entry>
         pass_over(i, reply.text);
     }
   }
+  // These were hashed by a second read, which a write may have come before. The ledger must have
+  // what was copied. Online, it is the target's that a client may have written by now.
+  for (const auto& [entry, rehash] : rehashed) {
+    if (!is_scripted && sizes[entry - entries.data()] > 0) rehash(target, *entry);
+  }
+  target.release();
   const std::int64_t now = unix_time();
   std::uint64_t counted = 0;
   for (std::size_t i = 0; i < entries.size(); ++i) {

@@ -103,11 +103,24 @@ void check_sightings(Move& move, Step step, Findings& findings) {
   }
   if (move.latest() == nullptr || is_under_way(move) || (step == Step::copy && options.force))
     return;
-  explain_unfinished(*move.latest(), findings);
-  if (step == Step::copy)
-    findings.last_way(
-        fmt::format("If those rings are lost, and clients use {}", options.current_name),
-        {move.command() + force_flag});
+  const Record& other = *move.latest();
+  if (other.current == anywhere(options.current_name) &&
+      other.next == anywhere(options.next_name)) {
+    findings.add(
+        options.next_name,
+        fmt::format(
+            "it or {} has been edited since the copy, which went to a ring with the fingerprint {}",
+            options.current_name, other.fingerprint));
+    findings.way("Once both are as they were, addresses included", {command_for(move, step)});
+  } else {
+    explain_unfinished(other, findings);
+  }
+  const std::string& in_use = step == Step::finish ? options.next_name : options.current_name;
+  findings.last_way(
+      fmt::format(
+          "If that move's rings are lost, and clients use {}: to forget it, and list the strays",
+          in_use),
+      {{"migrate", in_use, in_use, "--writers-stopped", "--force"}});
 }
 
 std::optional<Listing> preflight_stopped(Move& move, bool is_dry_run, Findings& findings) {
@@ -188,18 +201,18 @@ void refuse_originals(const Move& move, const Audit& found) {
 void refuse_copies(const Move& move, const Audit& found) {
   Findings findings;
   explain(move, found, findings);
-  if (move.latest()->stage == Stage::copied) {
-    offer_to_complete(move, findings);
-  } else {
-    findings.way("To go on with the copy, and keep both values of those keys",
-                 {move.command() + force_flag});
-  }
+  const bool is_copied = move.latest()->stage == Stage::copied;
   const CommandWords abandon = command_for(move, Step::abandon);
+  if (is_copied) offer_to_complete(move, findings);
   findings.way("To stay on the old ring, and leave those keys where they are for you to look at",
                {abandon + force_flag});
-  findings.last_way(fmt::format("If the old ring has all that you need; this discards {}",
-                                counted(found.count(), "write")),
-                    {abandon + CommandWords{"--delete-strays"}});
+  findings.way(fmt::format("If the old ring has all that you need; this discards {}",
+                           counted(found.count(), "write")),
+               {abandon + CommandWords{"--delete-strays"}});
+  if (!is_copied)
+    findings.way(
+        "If the values on the new ring are the right ones, to go on with the copy and keep both",
+        {move.command() + force_flag});
   findings.refuse();
 }
 

@@ -37,6 +37,26 @@ void note_ignored_deletes(const Move& move, const Audit& found) {
                   counted(found.count(Doubt::removed)), example_key(lists), server));
 }
 
+/// For a cache whose ledger is gone, before `side` is deleted: drops the other copy of each key
+/// that this side lacks, as it may have been written or deleted here.
+void drop_unaccounted(const Move& move, Side side, const Ledger& ledger) {
+  if (std::ranges::all_of(move.targets,
+                          [&](const std::string& target) { return ledger.covers(target); }))
+    return;
+  const bool is_forward = side == Side::originals;
+  Flows kept = list_keys(move, is_forward ? move.targets : move.sources, /*measured=*/false)
+                   .of(is_forward ? Side::copies : Side::originals);
+  const std::unique_ptr<Servers> servers = move.connect();
+  for (auto& held : kept) {
+    std::erase_if(held.second, [&](const auto& flow) {
+      return ledger.covers(is_forward ? held.first : flow.first) || move.is_left_out(flow.first) ||
+             (is_forward && move.is_quiet(*servers, flow.first));
+    });
+  }
+  drop_other_copies(move, reversed(lacking_on_other(move, kept)), /*only_unchanged=*/false,
+                    "its other copy is gone, and may have been written or deleted");
+}
+
 /// Begins a new attempt, so that no later command trusts the copies, and deletes them unless
 /// `keeps_them`. Refuses if that would lose anything, unless the user has said to go on.
 void take_back_copies(Move& move, const Ledger& ledger, bool keeps_them, bool goes_past_doubt,
@@ -46,11 +66,15 @@ void take_back_copies(Move& move, const Ledger& ledger, bool keeps_them, bool go
       audit(move, Side::copies, ledger, {.sees_removals = move.latest()->stage == Stage::copied});
   if (move.is_cache) {
     drop_doubts(move, found);
+    if (move.latest()->stage == Stage::copied) drop_unaccounted(move, Side::copies, ledger);
   } else {
     goes_past_doubt ? note_ignored_deletes(move, found) : refuse_copies(move, found);
   }
   move.begin_attempt(move_id(move.change));
-  if (keeps_them) return move.run.note("Carried on with an earlier copy.");
+  if (keeps_them) {
+    report_strays(move.run, found.all_doubts(), "it is not as on the old ring, and was kept");
+    return move.run.note("Carried on with an earlier copy.");
+  }
   refuse_copies(move, sweep(move, std::move(found), ledger, {}, goes_past_doubt, discards));
 }
 
@@ -63,43 +87,24 @@ void sort_out_copies(Move& move) {
   const auto is_quiet = [&](const std::string& source) { return move.is_quiet(*servers, source); };
   // With no ledger, the audit passes only copies that equal their originals.
   const bool are_good = !options.restart && !move.is_cache &&
-                        (ledger.targets.empty() || std::ranges::all_of(move.sources, is_quiet));
+                        (ledger.flows.empty() || std::ranges::all_of(move.sources, is_quiet));
   const bool discards = options.force && options.delete_strays;
   // Once clients may have switched, copying again would undo their deletes.
   take_back_copies(move, ledger, are_good && !discards,
                    discards || (options.force && move.latest()->stage == Stage::copying), discards);
 }
 
-/// Returns the ledger, which is saved even if the copy is cut short, so that the next command can
-/// tell these copies from clients' writes.
-Ledger copy_into_ledger(Move& move, const Flows& leaving, Copied& copied) {
-  Ledger ledger{.targets = {move.targets.begin(), move.targets.end()}};
-  try {
-    copy_keys(move, leaving, CopyMode::add, copied);
-  } catch (...) {
-    ledger.flows = copied.read.take();
-    ledger.omit(copied.existing.take());
-    try {
-      save_ledger(move, ledger);
-    } catch (const Error&) {  // NOLINT(bugprone-empty-catch)
-      // The error that ended the copy is the one to report.
-    }
-    throw;
-  }
-  ledger.flows = copied.read.take();
-  // A value that a client put on the target first is no copy.
-  const Flows foreign = differing(move, copied.existing.take());
-  ledger.omit(foreign);
-  for (const auto& [source, lists] : foreign) move.unwatch(source);
-  save_ledger(move, ledger);
-  return ledger;
-}
-
 void copy_and_check(Move& move, const Flows& leaving) {
   Copied copied;
   for (const std::string& source : move.sources)
     copied.witnesses.try_emplace(source, move.now(source));
-  const Ledger ledger = copy_into_ledger(move, leaving, copied);
+  keeping_a_ledger(move, copied, [&] { copy_keys(move, leaving, CopyMode::add, copied); });
+  Ledger ledger{copied.read.take(), {move.targets.begin(), move.targets.end()}};
+  // A value that a client put on the target first is no copy.
+  const Flows foreign = differing(move, copied.existing.take());
+  ledger.omit(foreign);
+  for (const auto& [source, lists] : foreign) move.unwatch(source);
+  if (!move.run.any_failed()) save_ledger(move, ledger);
   move.look_again();
   Findings findings;
   check_stillness(move, findings);
@@ -143,6 +148,8 @@ void copy(Move& move) {
     check_ring_is_current(move, move.command(), findings);
     findings.refuse();
     tidy_strays(move);
+    // With --force, this is how a move whose rings are lost is forgotten.
+    if (move.latest() != nullptr) erase_records(move);
     return move.run.note("Both rings place every key alike, so nothing moves.");
   }
   const bool has_copies = is_under_way(move);
@@ -167,27 +174,16 @@ void copy(Move& move) {
   copy_and_check(move, listing->leaving);
 }
 
-/// With no ledger, a cache's copy whose original is gone may be of a key that was deleted late.
-void drop_unaccounted_copies(const Move& move, const Ledger& ledger) {
-  std::vector<std::string> targets = move.targets;
-  std::erase_if(targets, [&](const std::string& target) { return ledger.covers(target); });
-  Flows arrived = list_keys(move, targets, /*measured=*/false).arrived;
-  const std::unique_ptr<Servers> servers = move.connect();
-  for (auto& [target, lists] : arrived) {
-    std::erase_if(lists, [&](const auto& flow) {
-      return move.is_left_out(flow.first) || move.is_quiet(*servers, flow.first);
-    });
-  }
-  drop_other_copies(move, reversed(lacking_on_other(move, arrived)), /*only_unchanged=*/false,
-                    "its old copy is gone, and may have been deleted");
-}
-
 /// Before anything is deleted: drops what doubt allows to be dropped, and refuses the rest.
 void settle_doubts(const Move& move, Audit& found) {
   if (move.is_cache) return drop_doubts(move, found);
   Flows removed;
-  if (move.backend.is_memcached && found.doubts.contains(Doubt::removed))
-    removed = std::move(found.doubts.extract(Doubt::removed).mapped());
+  for (const std::string& source : move.sources) {
+    // If it has evicted too, nothing says which of them were deleted.
+    if (!move.backend.is_memcached || move.evicted(move.state(source)) > 0) continue;
+    removed.insert(found.doubts[Doubt::removed].extract(source));
+  }
+  std::erase_if(found.doubts, [](const auto& entry) { return entry.second.empty(); });
   move.run.options().force ? note_ignored_deletes(move, found) : refuse_originals(move, found);
   drop_other_copies(move, removed, /*only_unchanged=*/true,
                     "its old copy was deleted or touched after the copy");
@@ -232,7 +228,8 @@ void finish(Move& move) {
                          .assumes_unchanged = has_begun && move.latest()->serial == 0};
   const Ledger ledger = load_ledger(move);
   move.watch_from_records();
-  if (move.is_cache && !has_begun && !was_finished(move)) drop_unaccounted_copies(move, ledger);
+  if (move.is_cache && !has_begun && !was_finished(move))
+    drop_unaccounted(move, Side::originals, ledger);
   Audit found = audit(move, Side::originals, ledger, rules);
   if (options.refill && !move.is_cache) {
     refill(move, found);
@@ -240,7 +237,10 @@ void finish(Move& move) {
     found = audit(move, Side::originals, ledger, rules);
   }
   settle_doubts(move, found);
-  move.update_records([](const std::string&, Record& record) { record.stage = Stage::finishing; });
+  move.update_records([](const std::string&, Record& record) {
+    // One that has gone back to the copy must not come to vouch for it.
+    if (record.stage == Stage::copied) record.stage = Stage::finishing;
+  });
   refuse_originals(move, sweep(move, std::move(found), ledger, rules, options.force,
                                options.force && options.delete_strays));
   record_as_finished(move);

@@ -1,0 +1,1 @@
+"""A careless operator, on real servers. Start reading at sequence.py."""

@@ -49,7 +49,7 @@ def _follow_online(world, outcome, before, watch):
         _retire_written_off(world, before, ring)
     if outcome.words[0] != "migrate" or outcome.has("--dry-run", "--writers-stopped"):
         return
-    if outcome.ok and outcome.rings[0] == STORE:
+    if outcome.ok and world.folder / outcome.rings[0] == world.folder / STORE:
         if ring.leaving:
             raise Fault("unfinished", "it exited with 0 in mid-move")
         judge.check_placement(world, outcome, before.sides, ring, watch.first, watch.meddled)

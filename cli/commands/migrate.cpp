@@ -24,9 +24,8 @@ void check_usage(const Arguments& args) {
   if (args.has("--revert") && args.has("--writers-stopped")) {
     throw UsageError("--revert is for an online migration; with --writers-stopped, use --abandon");
   }
-  if (args.has("--writers-stopped")) {
-    args.require_with("--refill", "--finish");
-  }
+  args.forbid_together("--refill", "--abandon");
+  args.forbid_together("--refill", "--restart");
   args.forbid_together("--revert", "--dry-run");
   args.forbid_together("--finish", "--dry-run");
   if (!args.has("NEW") && !args.has("--revert")) {
@@ -168,7 +167,8 @@ Command migrate_command() {
             "Instead of --finish, if no client has used NEW: delete the new copies"},
            {"--restart", "",
             "Delete an earlier attempt's copies and copy again, if no client has used NEW"},
-           {"--refill", "", "Before deleting old copies, copy again those that NEW lacks"},
+           {"--refill", "",
+            "Copy again the old copies, or with one ring twice the strays, that NEW lacks"},
            {"--force", "",
             "Go on past doubt, or without a server that is gone; keep the keys in doubt"},
            {"--delete-strays", "",

@@ -39,7 +39,8 @@ struct MigrationOptions {
   bool restart = false;
   /// Goes on past doubt, or without a server that is gone. The keys in doubt are left, as strays.
   bool force = false;
-  /// Before old copies are deleted, copies again those that their new owner lacks.
+  /// Before old copies are deleted, copies again those that their new owner lacks. Between rings
+  /// that are alike, gives each stray to its owner if that lacks it.
   bool refill = false;
   /// What messages call the two rings, in the commands that they advise.
   std::string current_name = "CURRENT";

@@ -5,6 +5,8 @@
 #include <fmt/core.h>
 
 #include "core/addresses.hpp"
+#include "move/copy.hpp"
+#include "move/sweep.hpp"
 
 namespace keywheel::detail {
 namespace {
@@ -111,6 +113,25 @@ std::uint64_t count_owned(const Listing& listing) {
   return count;
 }
 
+/// Gives each stray to its owner unless that has the key, and deletes those that it now has alike.
+void send_strays_home(const Move& move, Flows strays) {
+  for (auto& [server, lists] : strays)
+    std::erase_if(lists, [&](const auto& flow) { return move.is_left_out(flow.first); });
+  Copied copied;
+  copy_keys(move, strays, CopyMode::add, copied);
+  Ledger at_home{copied.read.take()};
+  at_home.omit(differing(move, copied.existing.take()));
+  at_home.omit(lacking_on_other(move, at_home.flows));
+  move.for_each_flow(at_home.flows, [&](Servers& servers, const std::string& server,
+                                        const std::string&, const KeyList& keys) {
+    keys.for_each([&](int database, std::span<Entry> entries) {
+      move.run.paced(entries, [&](std::span<Entry> batch) {
+        move.run.deleted(servers.erase_unchanged(server, database, batch));
+      });
+    });
+  });
+}
+
 void check_ring_fits(const Move& move, const Listing& listing, Findings& findings) {
   const std::uint64_t owned = count_owned(listing);
   const auto is_telling = [&](std::uint64_t strays) {
@@ -142,7 +163,7 @@ void check_dormant_keys(const Move& move, const Listing& listing, const CommandW
   const std::uint64_t only_copies = count_keys(lacking_on_other(move, listing.arrived));
   // Then the targets hold more of the moving keys than the sources do.
   const bool looks_moved = !move.is_online() && only_copies > count_keys(listing.leaving);
-  if (move.is_cache ? !looks_moved || options.force : options.delete_strays && !looks_moved) return;
+  if (!looks_moved && (move.is_cache || options.delete_strays)) return;
   for (const auto& [target, lists] : listing.arrived) {
     findings.add(target, fmt::format("it holds keys that it does not own yet ({}, such as {}), and "
                                      "clients would begin to read them when it does",
@@ -155,6 +176,13 @@ void check_dormant_keys(const Move& move, const Listing& listing, const CommandW
     findings.way("To see them all first, and save any that matter",
                  {{"migrate", options.current_name, options.current_name}});
   }
+  if (only_copies > 0 && !move.is_cache) {
+    const CommandWords same_ring{"migrate", options.current_name, options.current_name, "--refill"};
+    findings.way(
+        fmt::format("To give those that their present owner lacks ({}) to that owner, as they are",
+                    only_copies),
+        {move.is_online() ? same_ring : same_ring + CommandWords{"--writers-stopped"}});
+  }
   findings.last_way(
       fmt::format("If they are left over; this discards {}", counted(count_keys(listing.arrived))),
       {looks_moved || options.force ? again + discard_flags
@@ -163,6 +191,10 @@ void check_dormant_keys(const Move& move, const Listing& listing, const CommandW
 
 void erase_dormant_keys(const Move& move, const Flows& dormant) {
   if (dormant.empty()) return;
+  if (move.is_cache && !move.run.options().delete_strays) {
+    return drop_other_copies(move, reversed(dormant), /*only_unchanged=*/false,
+                             "it was on this server before the move, so it may be out of date");
+  }
   erase_keys(move, dormant);
   move.run.discarded(count_keys(dormant));
 }
@@ -258,6 +290,8 @@ void tidy_strays(const Move& move) {
   Findings findings;
   move.connect()->check_servers(move, servers, findings);
   findings.refuse();
+  if (options.refill && !move.is_cache)
+    send_strays_home(move, list_keys(move, servers, /*measured=*/false).strays);
   Listing listing = list_keys(move, servers, /*measured=*/false);
   if (options.delete_strays) {
     const Flows lost = lacking_on_other(move, listing.strays);

@@ -24,8 +24,8 @@ void erase_dormant_keys(const Move& move, const Flows& dormant);
 void check_dormant_keys(const Move& move, const Listing& listing, const CommandWords& again,
                         Findings& findings);
 
-/// For two rings that place every key alike: reports the strays, or with --delete-strays deletes
-/// them.
+/// For two rings that place every key alike: with --refill gives strays to the owners that lack
+/// them; and reports the rest, or with --delete-strays deletes them.
 void tidy_strays(const Move& move);
 
 /// Refuses a move with the writers stopped that was left unfinished. Its record says how it ends.

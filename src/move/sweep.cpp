@@ -79,11 +79,11 @@ void drop_other_copies(const Move& move, const Flows& flows, bool only_unchanged
                        const std::string& cause) {
   move.for_each_flow(flows, [&](Servers& servers, const std::string&, const std::string& other,
                                 const KeyList& keys) {
-    if (move.is_left_out(other)) return;
+    const bool is_there = !move.is_left_out(other);
     keys.for_each([&](int database, std::span<Entry> entries) {
       move.run.paced(entries, [&](std::span<Entry> batch) {
         std::vector<Entry> doomed(batch.begin(), batch.end());
-        if (only_unchanged) {
+        if (is_there && only_unchanged) {
           std::vector<Entry> theirs = doomed;
           for (Entry& entry : theirs) entry.cas = 0;
           servers.read(other, database, theirs);
@@ -92,7 +92,7 @@ void drop_other_copies(const Move& move, const Flows& flows, bool only_unchanged
             if (move.backend.is_same(batch[i], theirs[i], 0)) doomed.push_back(theirs[i]);
           }
           servers.erase_unchanged(other, database, doomed);
-        } else {
+        } else if (is_there) {
           servers.erase(other, database, keys_of(doomed));
         }
         for (const Entry& entry : doomed)

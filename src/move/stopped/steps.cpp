@@ -262,7 +262,8 @@ MigrationSummary run_step(const Cluster& before, const Cluster& after,
   if (before.guard || after.guard) {
     Findings findings;
     findings.add("guard", "the ring is guarded, so its keys move online", ErrorCode::invalid);
-    findings.way("On its store", {{"migrate", options.current_name, options.next_name}});
+    findings.way(fmt::format("If {} is the store that clients follow", options.current_name),
+                 {{"migrate", options.current_name, options.next_name}});
     findings.raise();
   }
   return Run::of(options, [&](Run& run) {

@@ -8,7 +8,7 @@ from advice import follow
 from memcached_servers import Memcached
 from mishaps import flush
 from online_move import as_filled, read
-from stopped_move import KEYS, delete, get, put
+from stopped_move import KEYS, MARKER, delete, get, put
 
 MANY = [b"key:%d" % i for i in range(15_000)]
 # About the size of the mover's record, so that memcached evicts that too.
@@ -209,3 +209,21 @@ def test_guard_sets_the_kind_of_data(keywheel, redis_fleet, online_move, client)
         assert data() == kind
         if flags != ("--off",):
             assert read(client(), KEYS) == as_filled(KEYS)
+
+
+@pytest.mark.parametrize("step", ["--abandon", "--restart"])
+@pytest.mark.parametrize("also_lost", [(), (MARKER.encode(),)], ids=["ledger", "record too"])
+def test_going_back_with_the_ledger_gone_revives_no_old_value(fleet, move, step, also_lost):
+    old, new = fleet(2)
+    change = as_cache(move([old], [new])).fill()
+    change.run()
+    written, evicted, deleted, *others = KEYS
+    put(new, dict.fromkeys((written, evicted), b"newer"))
+    for key in (evicted, deleted, b"__keywheel__:ledger:0", *also_lost):
+        delete(new, key)
+    change.run(step)
+    if step == "--restart":
+        change.run("--finish")
+    owner = old if step == "--abandon" else new
+    assert get(owner, written) in {b"newer", None}
+    assert owner.keys() - {written} == set(others)

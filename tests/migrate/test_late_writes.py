@@ -1,9 +1,13 @@
 """Old copies that are written after they were copied, by a client that is still on the old ring."""
 
+import signal
+
 import pytest
 from advice import follow, ways
+from mishaps import SMALL_MEMCACHED
 from online_move import phase
 from stopped_move import DAY, IN_BATCHES, KEYS, delete, get, put
+from tap import LOCK
 
 
 @pytest.mark.parametrize("value", [b"later", None], ids=["changed", "deleted"])
@@ -130,3 +134,89 @@ def test_a_late_delete_or_touch_on_memcached_drops_the_unchanged_copy(
     assert [example["key"] for example in summary["dropped_examples"]] == [unchanged.decode()]
     assert (new.keys(), get(new, rewritten)) == ({rewritten, *others}, b"newer")
     assert not old.keys() & set(change.moving)
+
+
+def test_a_write_that_is_not_fenced_after_an_interrupted_copy_is_refused(
+    keywheel, redis_fleet, online_move, tap, client
+):
+    old, new = redis_fleet(2)
+    target = tap(new)
+    change = online_move([old], [new]).fill()
+    with target.at(new.keys, lambda: mover.send_signal(signal.SIGINT)):
+        with LOCK:
+            mover = keywheel.start(*change.words, *IN_BATCHES)
+        mover.communicate(timeout=60)
+    assert (mover.returncode, phase()) == (1, "move")
+    assert len(new.keys()) < len(KEYS)
+    key = min(new.keys())
+    # From this read on, the new owner's value is the one that counts.
+    assert client()(f"GET {key.decode()}") == key.decode()
+    put(old, {key: b"unfenced"})
+    message = change.error()
+    assert "only you can merge" in message
+    assert key.decode() in message
+    assert (phase(), get(old, key), old.keys()) == ("move", b"unfenced", set(KEYS))
+
+
+@pytest.fixture
+def written_after_a_kill(fleet, move, tap):
+    """A killed copy, and two of its keys: one since written on the old ring, and one deleted."""
+    old, new = fleet(2)
+    target = tap(new)
+    change = move([old], [new]).fill()
+    change.kill_at(target, lambda: len(new.keys()) > 1)
+    written, deleted = sorted(new.keys())[:2]
+    put(old, {written: b"newer"})
+    delete(old, deleted)
+    return change, written, deleted
+
+
+def test_the_first_way_after_a_killed_copy_revives_nothing(written_after_a_kill, keywheel):
+    change, written, deleted = written_after_a_kill
+    message = change.error("--restart")
+    assert "Switch every client" not in follow(keywheel, message, next(iter(ways(message))))
+    assert [get(change.old[0], key) for key in (written, deleted)] == [b"newer", None]
+    follow(keywheel, change.error(), "If they are left over")
+    change.run("--finish")
+    assert [get(change.new[0], key) for key in (written, deleted)] == [b"newer", None]
+
+
+def test_forcing_a_killed_copy_on_names_what_it_kept(written_after_a_kill, keywheel):
+    change, *keys = written_after_a_kill
+    output = keywheel(*change.words, "--force")
+    for key in keys:
+        assert f'"{key.decode()}" on {change.new[0].address}' in output
+
+
+def test_restart_is_refused_after_a_delete_on_a_target_that_then_restarts_whole(
+    redis_fleet, move, restart
+):
+    old, new = redis_fleet(2)
+    change = move([old], [new]).fill()
+    change.run()
+    deleted, *others = KEYS
+    delete(new, deleted)
+    new("SAVE")
+    restart(new)
+    assert f'"{deleted.decode()}"' in change.error("--restart")
+    assert new.keys() == set(others)
+
+
+def test_a_late_delete_on_a_memcached_that_has_also_evicted_stops_the_finish(memcached_fleet, move):
+    [old], [new] = memcached_fleet(1, *SMALL_MEMCACHED), memcached_fleet(1)
+    change = move([old], [new]).fill()
+    evicted, deleted = KEYS[:2]
+    large = bytes(100_000)
+    put(old, {evicted: large})
+    change.run()
+    # One at a time, so that it evicts that item and no other.
+    fillers = []
+    while old.stats()["evictions"] == "0":
+        fillers.append(b"~%d" % len(fillers))
+        put(old, {fillers[-1]: large})
+    for key in (*fillers, deleted):
+        delete(old, key)
+    remaining = set(KEYS) - {evicted, deleted}
+    assert old.keys() == remaining
+    assert "some were deleted" in change.error("--finish")
+    assert (old.keys(), new.keys()) == (remaining, set(KEYS))

@@ -6,7 +6,7 @@ import time
 import pytest
 from certificates import make_certificates
 from etcd import eventually
-from online_move import EPOCH, fill, key_on, owners, phase, stop_in_move
+from online_move import EPOCH, as_filled, fill, key_on, owners, phase, read, stop_in_move
 
 
 def test_every_type_ttl_database_and_binary_key_moves(keywheel, guarded):
@@ -185,3 +185,21 @@ def test_nothing_is_deleted_if_the_target_evicts(keywheel, guarded):
     guarded[2]("CONFIG", "SET", "maxmemory", 0)
     keywheel("migrate", "store.json", "new.json")
     assert sum(len(server.keys()) for server in guarded) == 300
+
+
+def test_a_revert_keeps_the_copied_keys_of_a_source_that_restarted_empty(
+    keywheel, redis_fleet, online_move, tap, restart, client
+):
+    old, new = redis_fleet(2)
+    source, target = tap(old), tap(new)
+    change = online_move([old], [new]).fill()
+    change.kill_at(target, new.keys)
+    restart(old)
+    assert "admitted" in keywheel("guard", "store.json")
+    copied = sorted(new.keys())
+    change.words = ("migrate", "store.json", "--revert")
+    change.kill_at(source, lambda: phase() == "revert")
+    assert read(client(), copied) == as_filled(copied)
+    change.run()
+    assert (phase(), read(client(), copied)) == ("stable", as_filled(copied))
+    assert not new.keys()

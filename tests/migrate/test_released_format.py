@@ -3,6 +3,7 @@
 import json
 
 import pytest
+from advice import follow, ways
 from memcached_servers import Memcached
 from online_move import as_filled, phase, read
 from stopped_move import KEYS, MARKER, delete, get, put
@@ -106,3 +107,22 @@ def test_an_online_move_goes_on(keywheel, redis_fleet, online_move, tap, client,
     assert (phase(), read(client(), KEYS)) == ("stable", expected)
     assert len(old.keys()) + len(new.keys()) == len(expected)
     assert bool(new.keys()) == (ending == "new.json")
+
+
+def test_a_delete_during_clean_is_not_taken_for_a_loss(
+    keywheel, redis_fleet, online_move, tap, client
+):
+    old, new = redis_fleet(2)
+    target = tap(new)
+    change = online_move([old], [new]).fill()
+    change.kill_at(target, lambda: change.count() < len(KEYS))
+    assert phase() == "clean"
+    for server in (old, new):
+        server("DEL", MARKER, LEDGER, "__keywheel__:ring")
+    deleted = max(old.keys())
+    assert client()(f"DEL {deleted.decode()}") == "1"
+    message = change.error()
+    assert "nothing says whether clients deleted them" in message
+    assert "lost its record" not in message
+    follow(keywheel, message, next(iter(ways(message))))
+    assert (phase(), read(client(), KEYS)) == ("stable", as_filled(set(KEYS) - {deleted}))

@@ -3,10 +3,11 @@
 import contextlib
 import json
 import signal
+import threading
 from pathlib import Path
 
 import pytest
-from advice import follow
+from advice import follow, ways
 from etcd import eventually, with_enough_time
 from memcached_servers import Memcached
 from redis_servers import Redis
@@ -273,3 +274,43 @@ def test_a_twemproxy_pool_gains_a_server(fleet, servers, keywheel):
     assert keywheel.json(*words, "--finish")["deleted"] == missing
     assert through(new, "get") == set(KEYS)
     assert sum(len(server.keys()) for server in three) == len(KEYS)
+
+
+@pytest.mark.parametrize("point", [b":ledger:", b'"ledger_parts"'], ids=["reading", "recording"])
+@pytest.mark.parametrize(("held", "other"), [("--abandon", "--finish"), ("--finish", "--abandon")])
+def test_of_an_abandon_and_a_finish_that_overlap_one_fails(fleet, move, held, other, point):
+    old, new = fleet(2)
+    armed, overtaken = threading.Event(), []
+
+    # Not a Tap, which would hold up the other command too.
+    def overtake(request):
+        if point in request and armed.is_set():
+            armed.clear()
+            overtaken.append(change.run(other))
+
+    with Relay(old.port, overtake) as source, Relay(new.port, overtake) as target:
+        old.address, new.address = source.address, target.address
+        change = move([old], [new]).fill()
+        change.run()
+        armed.set()
+        change.error(held)
+    assert [summary["deleted"] for summary in overtaken] == [len(KEYS)]
+    assert change.is_done() if other == "--finish" else change.originals_intact()
+
+
+@pytest.mark.parametrize("finished", [False, True], ids=["before the finish", "after it"])
+def test_a_ring_file_that_was_edited_in_place(fleet, move, keywheel, finished):
+    old, new, added = fleet(3)
+    change = move([old], [new]).fill()
+    change.complete() if finished else change.run()
+    ring = change.rings[1]
+    keywheel("add", ring, "added", "--address", added.address)
+    look = ("migrate", ring, ring, "--writers-stopped")
+    message = keywheel.error(*look) if finished else change.error("--finish")
+    assert "has been edited since" in message
+    assert "does not own them" in follow(keywheel, message, list(ways(message))[-1])
+    assert new.keys() == set(KEYS)
+    assert not get(new, MARKER)
+    if not finished:
+        assert change.originals_intact()
+        keywheel(*look)

@@ -5,6 +5,7 @@ import re
 import pytest
 from certificates import make_certificates
 from etcd import eventually
+from relay import Relay
 from servers import HOST
 from stopped_move import DAY, KEYS, put
 
@@ -208,3 +209,22 @@ def test_the_room_for_small_keys_includes_their_tables(redis_fleet, move):
     (flow,) = change.survey()["flows"]
     change.complete()
     assert flow["bytes"] == pytest.approx(used() - before, rel=0.25)
+
+
+def test_a_write_between_the_two_reads_of_a_hyperloglog_fails_the_copy(redis_fleet, move):
+    old, new = redis_fleet(2)
+    old("PFADD", "visitors", "early")
+    added = []
+
+    def add(request):
+        if b"\nGET\r\n$8\r\nvisitors\r\n" in request and not added:
+            added.append(old("PFADD", "visitors", "late"))
+
+    with Relay(old.port, add) as relay:
+        old.address = relay.address
+        change = move([old], [new])
+        assert '"visitors"' in change.error()
+        assert (added, new("PFCOUNT", "visitors")) == ([1], 1)
+        assert "not complete" in change.error("--finish")
+        change.complete("--restart")
+    assert new("PFCOUNT", "visitors") == 2

@@ -4,7 +4,7 @@ import pytest
 from advice import follow, ways
 from mishaps import SMALL_MEMCACHED, crowd_out, evict_expiring
 from online_move import as_filled, phase, read
-from stopped_move import DAY, IN_BATCHES, KEYS, get, put
+from stopped_move import DAY, IN_BATCHES, KEYS, MARKER, get, put
 
 
 @pytest.mark.parametrize("comes_back", ["empty", "from a snapshot"])
@@ -114,3 +114,45 @@ def test_refill_replaces_nothing_that_a_client_has_written(fleet, move, restart)
     summary = change.run("--finish", "--refill", "--force")
     assert summary["copied"] == len(others)
     assert {key: get(new, key) for key in change.moving} == {written: b"newer"} | as_filled(others)
+
+
+def test_a_forced_finish_leaves_what_a_snapshot_of_half_the_copy_lacks(
+    redis_fleet, move, tap, restart
+):
+    # More sources than are swept at once, so that some begin after the records have changed.
+    *old, new = redis_fleet(11)
+    target = tap(new)
+    change = move(old, [new]).fill()
+    with target.at(new.keys, lambda: new("SAVE")):
+        change.run(*IN_BATCHES)
+    restart(new)
+    lacking = set(KEYS) - new.keys()
+    assert lacking
+    summary = change.run("--finish", "--force")
+    assert {key for server in old for key in server.keys()} == lacking  # noqa: SIM118
+    assert summary["strays"] == len(lacking)
+
+
+@pytest.mark.parametrize(
+    ("backend", "can_evict_more"),
+    [("redis", True), ("redis", False), ("memcached", True)],
+    ids=["redis", "redis with nothing left to evict", "memcached"],
+)
+def test_resetting_its_statistics_does_not_hide_evictions(request, move, backend, can_evict_more):
+    flags = SMALL_MEMCACHED if backend == "memcached" else ()
+    old, new = request.getfixturevalue(f"{backend}_fleet")(2, *flags)
+    change = move([old], [new]).fill()
+    put(old, as_filled(KEYS), seconds=DAY)
+    change.run()
+    if backend == "memcached":
+        crowd_out(new, KEYS[0].decode())
+        assert new("stats reset") == "RESET"
+    else:
+        evict_expiring(new)
+        new("CONFIG", "SET", "maxmemory", "100mb")
+        if can_evict_more:
+            put(new, {b"later": b"1"}, seconds=DAY)
+        new("CONFIG", "RESETSTAT")
+    assert get(new, MARKER)
+    assert f"{new.address}: it lacks" in change.error("--finish")
+    assert change.originals_intact()

@@ -190,7 +190,7 @@ bool were_deleted(const Move& move, Servers& servers, Side side, const std::stri
       record != nullptr && side == Side::copies && record->stage == Record::Stage::copying;
   const bool is_loss =
       !move.is_cache && (record == nullptr || went_back || move.evicted(found) >= vanished ||
-                         (move.has_restarted(found) && found.evicts));
+                         (move.has_restarted(found) && found.can_evict));
   if (is_loss) {
     move.run.note(fmt::format("{} has evicted or lost {} since the copy. Their other copies count.",
                               holder, counted(vanished, "moving key")));

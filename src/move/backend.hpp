@@ -42,6 +42,8 @@ struct ServerState {
   std::uint64_t limit = 0;
   /// Whether it has keys that it would evict at that limit.
   bool evicts = false;
+  /// Whether it would evict any kind of key, even if it has none of that kind now.
+  bool can_evict = false;
   /// What a key costs, on average, beyond its Entry::size.
   std::uint64_t key_overhead = 0;
   /// Of the ring's databases.

@@ -120,8 +120,8 @@ Trust Move::trust(const ServerState& found, Side side) const noexcept {
       (side == Side::originals ? own->stage >= Record::Stage::copied : own->whole);
   if (is_complete) {
     // What it evicted before a restart or a reset, it no longer says.
-    const bool has_forgotten = has_restarted(found) || found.traffic < own->traffic;
-    const bool may_lack = evicted(found) > 0 || (has_forgotten && found.evicts);
+    const bool may_lack = evicted(found) > 0 ||
+                          (has_restarted(found) ? found.can_evict : found.traffic < own->traffic);
     return may_lack ? Trust::present : Trust::all;
   }
   // Online, clients are kept from a server that has gone back, until it has been given its keys.
@@ -135,8 +135,18 @@ void Move::store_record(Servers& servers, const std::string& server, Record reco
   record.traffic = std::max(record.traffic, state(server).traffic);
   record.count = quiet_count(server);
   ++record.count.writes;
-  if (!servers.put_record(server, record, is_cache ? nullptr : &state(server)) && !is_cache)
-    throw Error(ErrorCode::limit, server + ": it has no room for the record of the move");
+  try {
+    if (!servers.put_record(server, record, is_cache ? nullptr : &state(server)) && !is_cache)
+      throw Error(ErrorCode::limit, server + ": it has no room for the record of the move");
+  } catch (const Error& error) {
+    if (error.code() != ErrorCode::conflict || is_online()) throw;
+    // A record that was evicted meanwhile stays gone, as its absence is what tells of the loss.
+    ServerState now = servers.state(server);
+    if (now.record || now.boot != state(server).boot || now.evictions <= state(server).evictions)
+      throw;
+    sightings_.at(server).state = std::move(now);
+    return;
+  }
   sightings_.at(server).state.record = std::move(record);
 }
 
@@ -162,7 +172,7 @@ void Move::begin_attempt(const std::string& id) {
     const std::optional<Record>& own = state(server).record;
     const bool is_ours = own && own->move == id;
     next.whole = !goes_on || (is_ours && own->whole && own->evictions == next.evictions &&
-                              (own->boot == next.boot || !state(server).evicts));
+                              (own->boot == next.boot || !state(server).can_evict));
     if (goes_on && is_ours) {
       next.ledger = own->ledger;
       next.ledger_parts = own->ledger_parts;
@@ -179,7 +189,7 @@ void Move::update_records(const std::function<void(const std::string&, Record&)>
   const std::unique_ptr<Servers> servers = connect();
   for (const std::string& server : in_order) {
     const Record* own = record(server);
-    // A record that has gone stays so, as its absence is what tells of the loss.
+
     if (own == nullptr && (!is_cache || !latest_)) continue;
     Record next = own != nullptr ? *own : *latest_;
     if (own == nullptr) {

@@ -107,6 +107,7 @@ ServerState MemcachedServers::state(const std::string& server) {
       .used = bytes + bytes / 8 + stats.number("extstore_bytes_used"),
       .limit = stats.number("limit_maxbytes") + stats.number("extstore_limit_maxbytes"),
       .evicts = true,
+      .can_evict = true,
       .key_overhead = bytes / 8 / std::max<std::uint64_t>(keys, 1),
       .keys = keys,
       .record = Record::parse(get(server, record_key).value_or("")),

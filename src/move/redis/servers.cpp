@@ -158,6 +158,7 @@ ServerState RedisServers::state(const std::string& server) {
   }
   for (const int number : databases(info)) state.keys += in_use.at(number).keys;
   const std::string_view policy = info.text("maxmemory_policy");
+  state.can_evict = state.limit > 0 && policy != "noeviction";
   state.evicts = state.limit > 0 && (policy.starts_with("allkeys") ||
                                      (policy.starts_with("volatile") && all.expiring > 0));
   // MEMORY USAGE leaves out the key's share of the table of keys, and its entry in the table of

@@ -1,5 +1,5 @@
-#include "wire/memcached/protocol.hpp"
 #include "target.hpp"
+#include "wire/memcached/protocol.hpp"
 
 namespace keywheel::fuzz {
 

@@ -1,7 +1,7 @@
-#include "wire/redis/command_table.hpp"
 #include "move/redis/info.hpp"
 #include "move/redis/payload.hpp"
 #include "target.hpp"
+#include "wire/redis/command_table.hpp"
 
 namespace keywheel::fuzz {
 namespace {

@@ -22,8 +22,8 @@ class BlockingDriver;
 class FollowedRing;
 }  // namespace detail
 
-/// Follows a fleet's ring. Copies share one follower; give one to each thread's client. The fleet need
-/// not be guarded until it is to be migrated.
+/// Follows a fleet's ring. Copies share one follower; give one to each thread's client. The fleet
+/// need not be guarded until it is to be migrated.
 class RedisFleet {
  public:
   /// Throws Error if there is no ring.
@@ -68,8 +68,9 @@ class RedisPipeline {
 /// comes out of `run`; its writes may or may not happen.
 using WhileWaiting = std::function<void()>;
 
-/// Runs any command on one key, or on keys that share a hash tag; and MGET, MSET, DEL, UNLINK, EXISTS
-/// and TOUCH on any keys. It connects to a server when first needed. Use it from one thread at a time.
+/// Runs any command on one key, or on keys that share a hash tag; and MGET, MSET, DEL, UNLINK,
+/// EXISTS and TOUCH on any keys. It connects to a server when first needed. Use it from one thread
+/// at a time.
 ///
 /// Commands on one key take effect in order. None is ever run twice.
 class RedisClient {
@@ -83,7 +84,8 @@ class RedisClient {
 
   /// One reply for each command. Throws Error, before any has run, if one cannot be run safely on a
   /// sharded fleet (ErrorCode::invalid) or no server can be asked about it.
-  [[nodiscard]] std::vector<RedisReply> run(const RedisPipeline& pipeline, const WhileWaiting& while_waiting = {});
+  [[nodiscard]] std::vector<RedisReply> run(const RedisPipeline& pipeline,
+                                            const WhileWaiting& while_waiting = {});
 
   /// One command. A reply that failed is thrown as Error: ErrorCode::server for the server's own
   /// error, unavailable if it did not run, and outcome_unknown if it may have.
@@ -99,10 +101,12 @@ class RedisClient {
 /// Lends each call a client that no other thread is using. Any number of threads may share one.
 class RedisPool {
  public:
-  explicit RedisPool(RedisFleet fleet, ServerOptions options = ServerOptions::from_environment(), int database = 0);
+  explicit RedisPool(RedisFleet fleet, ServerOptions options = ServerOptions::from_environment(),
+                     int database = 0);
 
   /// As RedisClient::run.
-  [[nodiscard]] std::vector<RedisReply> run(const RedisPipeline& pipeline, const WhileWaiting& while_waiting = {});
+  [[nodiscard]] std::vector<RedisReply> run(const RedisPipeline& pipeline,
+                                            const WhileWaiting& while_waiting = {});
 
  private:
   RedisClient take();

@@ -13,12 +13,14 @@ using Kind = RedisReply::Kind;
 constexpr std::chrono::milliseconds between_pauses{50};
 
 RedisReply failure_of(Outcome outcome, std::string_view cause) {
-  return {.kind = outcome == Outcome::unknown ? Kind::unknown : Kind::not_run, .text = std::string(cause)};
+  return {.kind = outcome == Outcome::unknown ? Kind::unknown : Kind::not_run,
+          .text = std::string(cause)};
 }
 
 }  // namespace
 
-BlockingDriver::BlockingDriver(std::shared_ptr<FollowedRing> followed, const ServerOptions& options, int database)
+BlockingDriver::BlockingDriver(std::shared_ptr<FollowedRing> followed, const ServerOptions& options,
+                               int database)
     : followed_(std::move(followed)),
       database_(database),
       machine_(*this, options, database, ring_.get(followed_->topology)),
@@ -30,13 +32,16 @@ std::size_t BlockingDriver::received(std::uint32_t server, std::string_view byte
 
 void BlockingDriver::progressed(std::uint32_t server) { machine_.progressed(server, Clock::now()); }
 
-void BlockingDriver::lost(std::uint32_t server, const Error& cause) { machine_.lost(server, cause); }
+void BlockingDriver::lost(std::uint32_t server, const Error& cause) {
+  machine_.lost(server, cause);
+}
 
 void BlockingDriver::finished(Command& command, Outcome outcome, std::string_view reply) {
   --unfinished_;
   const Call& call = static_cast<Call&>(command);
   if (call.whole == nullptr) {
-    *call.reply = outcome == Outcome::answered ? FrameReader(reply).copy() : failure_of(outcome, reply);
+    *call.reply =
+        outcome == Outcome::answered ? FrameReader(reply).copy() : failure_of(outcome, reply);
   } else if (outcome == Outcome::answered) {
     call.whole->replies[call.part] = reply;
     call.whole->answered += reply.starts_with('-') ? 0 : 1;
@@ -46,7 +51,8 @@ void BlockingDriver::finished(Command& command, Outcome outcome, std::string_vie
 }
 
 void BlockingDriver::follow_ring(Time now) {
-  if (const auto& newest = ring_.get(followed_->topology); newest != machine_.ring()) machine_.set_ring(newest, now);
+  if (const auto& newest = ring_.get(followed_->topology); newest != machine_.ring())
+    machine_.set_ring(newest, now);
 }
 
 void BlockingDriver::step(Time latest, const WhileWaiting& while_waiting) {
@@ -68,7 +74,8 @@ void BlockingDriver::step(Time latest, const WhileWaiting& while_waiting) {
     while_waiting();
     next_pause_ = now + between_pauses;
   }
-  sockets_.wait(std::min({latest, machine_.deadline(), now + (while_waiting ? between_pauses : std::chrono::seconds(1))}));
+  sockets_.wait(std::min({latest, machine_.deadline(),
+                          now + (while_waiting ? between_pauses : std::chrono::seconds(1))}));
 }
 
 const CommandTable& BlockingDriver::table(const WhileWaiting& while_waiting) {
@@ -81,7 +88,8 @@ const CommandTable& BlockingDriver::table(const WhileWaiting& while_waiting) {
   calls_.assign(servers.size(), {});
   auto answer = replies.end();
   Time next_turn = Clock::now();
-  for (std::size_t asked = 0; answer == replies.end() && (asked < servers.size() || unfinished_ > 0);) {
+  for (std::size_t asked = 0;
+       answer == replies.end() && (asked < servers.size() || unfinished_ > 0);) {
     if (asked < servers.size() && (unfinished_ == 0 || Clock::now() >= next_turn)) {
       calls_[asked].bytes = "*1\r\n$7\r\nCOMMAND\r\n";
       calls_[asked].reply = &replies[asked];
@@ -98,17 +106,21 @@ const CommandTable& BlockingDriver::table(const WhileWaiting& while_waiting) {
     }
     answer = std::ranges::find(replies, Kind::array, &RedisReply::kind);
   }
-  if (answer == replies.end()) throw Error(machine_.last_failure().value_or(Error(ErrorCode::unavailable, "no server gave its table of commands")));
+  if (answer == replies.end())
+    throw Error(machine_.last_failure().value_or(
+        Error(ErrorCode::unavailable, "no server gave its table of commands")));
   machine_.cancel("another server has answered");
   followed_->table.publish(table_ = std::make_shared<const CommandTable>(*answer));
   return *table_;
 }
 
-void BlockingDriver::plan(const RedisPipeline& pipeline, const CommandTable& table, std::vector<RedisReply>& replies) {
+void BlockingDriver::plan(const RedisPipeline& pipeline, const CommandTable& table,
+                          std::vector<RedisReply>& replies) {
   const Placement& ring = machine_.ring()->change.to();
   const std::vector<int>& databases = ring.cluster().databases;
   if (!databases.empty() && !std::ranges::binary_search(databases, database_))
-    throw Error(ErrorCode::invalid, "database " + std::to_string(database_) + " is not among the ring's `databases`");
+    throw Error(ErrorCode::invalid,
+                "database " + std::to_string(database_) + " is not among the ring's `databases`");
   const std::string_view bytes = pipeline.bytes_;
   calls_.clear();
   keys_.clear();
@@ -116,7 +128,8 @@ void BlockingDriver::plan(const RedisPipeline& pipeline, const CommandTable& tab
   for (std::size_t i = 0; i < pipeline.size(); ++i) {
     const RedisPipeline::Command& command = pipeline.commands_[i];
     words_.clear();
-    for (const auto& [start, size] : std::span(pipeline.words_).subspan(command.words.start, command.words.size))
+    for (const auto& [start, size] :
+         std::span(pipeline.words_).subspan(command.words.start, command.words.size))
       words_.push_back(bytes.substr(start, size));
     const std::size_t first_key = keys_.size();
     const CommandTraits traits = table.inspect(words_, keys_);
@@ -125,13 +138,19 @@ void BlockingDriver::plan(const RedisPipeline& pipeline, const CommandTable& tab
     if (share_a_hash(ring, keys)) {
       calls_.push_back({{request, keys, traits}, &replies[i]});
     } else if (traits.split.merge != Merge::none) {
-      splits_.push_back({SplitRequest(request, traits.split), &replies[i], traits.writes, std::vector<std::string>(keys.size())});
+      splits_.push_back({SplitRequest(request, traits.split), &replies[i], traits.writes,
+                         std::vector<std::string>(keys.size())});
       Split& split = splits_.back();
       for (std::size_t k = 0; k < keys.size(); ++k)
-        calls_.push_back({{split.request.parts()[k], keys.subspan(k, 1), traits, &split.request}, nullptr, &split, k});
+        calls_.push_back({{split.request.parts()[k], keys.subspan(k, 1), traits, &split.request},
+                          nullptr,
+                          &split,
+                          k});
     } else {
-      throw Error(ErrorCode::invalid, "the command " + detail::quoted(words_[0]) +
-                                          " is refused: its keys do not share a hash tag, so they may be on different servers");
+      throw Error(
+          ErrorCode::invalid,
+          "the command " + detail::quoted(words_[0]) +
+              " is refused: its keys do not share a hash tag, so they may be on different servers");
     }
   }
   // The keys may have moved as their list grew.
@@ -141,7 +160,8 @@ void BlockingDriver::plan(const RedisPipeline& pipeline, const CommandTable& tab
   }
 }
 
-std::vector<RedisReply> BlockingDriver::run(const RedisPipeline& pipeline, const WhileWaiting& while_waiting) {
+std::vector<RedisReply> BlockingDriver::run(const RedisPipeline& pipeline,
+                                            const WhileWaiting& while_waiting) {
   const Time start = Clock::now();
   next_pause_ = start + between_pauses;
   follow_ring(start);
@@ -158,7 +178,8 @@ std::vector<RedisReply> BlockingDriver::run(const RedisPipeline& pipeline, const
     throw;
   }
   for (Split& split : splits_) {
-    *split.reply = split.failure ? std::move(*split.failure) : FrameReader(split.request.merge(split.replies)).copy();
+    *split.reply = split.failure ? std::move(*split.failure)
+                                 : FrameReader(split.request.merge(split.replies)).copy();
     // Then it cannot simply be sent again, nor be taken to have failed.
     if (split.reply->failed() && split.answered > 0 && split.writes) {
       split.reply->kind = Kind::unknown;

@@ -13,7 +13,8 @@ namespace keywheel::detail {
 /// Runs a Machine over sockets, one pipeline at a time, and waits for it.
 class BlockingDriver final : Driver, Sockets::Listener {
  public:
-  BlockingDriver(std::shared_ptr<FollowedRing> followed, const ServerOptions& options, int database);
+  BlockingDriver(std::shared_ptr<FollowedRing> followed, const ServerOptions& options,
+                 int database);
 
   /// As RedisClient::run.
   std::vector<RedisReply> run(const RedisPipeline& pipeline, const WhileWaiting& while_waiting);
@@ -36,9 +37,13 @@ class BlockingDriver final : Driver, Sockets::Listener {
     std::size_t part = 0;
   };
 
-  void send(ServerId server, const std::string& address, std::string& bytes) override { sockets_.send(server, address, bytes); }
+  void send(ServerId server, const std::string& address, std::string& bytes) override {
+    sockets_.send(server, address, bytes);
+  }
   void close(ServerId server) override { sockets_.close(server); }
-  [[nodiscard]] std::string_view opening_step(ServerId server) const noexcept override { return sockets_.opening_step(server); }
+  [[nodiscard]] std::string_view opening_step(ServerId server) const noexcept override {
+    return sockets_.opening_step(server);
+  }
   void finished(Command& command, Outcome outcome, std::string_view reply) override;
   std::size_t received(std::uint32_t server, std::string_view bytes) override;
   void progressed(std::uint32_t server) override;
@@ -48,7 +53,8 @@ class BlockingDriver final : Driver, Sockets::Listener {
   /// Makes one step, and waits until `latest` at most.
   void step(Time latest, const WhileWaiting& while_waiting);
   const CommandTable& table(const WhileWaiting& while_waiting);
-  void plan(const RedisPipeline& pipeline, const CommandTable& table, std::vector<RedisReply>& replies);
+  void plan(const RedisPipeline& pipeline, const CommandTable& table,
+            std::vector<RedisReply>& replies);
 
   std::shared_ptr<FollowedRing> followed_;
   Published<Topology>::Cache ring_;

@@ -36,7 +36,8 @@ RedisClient::RedisClient(RedisClient&&) noexcept = default;
 RedisClient& RedisClient::operator=(RedisClient&&) noexcept = default;
 RedisClient::~RedisClient() = default;
 
-std::vector<RedisReply> RedisClient::run(const RedisPipeline& pipeline, const WhileWaiting& while_waiting) {
+std::vector<RedisReply> RedisClient::run(const RedisPipeline& pipeline,
+                                         const WhileWaiting& while_waiting) {
   return driver_->run(pipeline, while_waiting);
 }
 
@@ -65,7 +66,8 @@ RedisClient RedisPool::take() {
   return client;
 }
 
-std::vector<RedisReply> RedisPool::run(const RedisPipeline& pipeline, const WhileWaiting& while_waiting) {
+std::vector<RedisReply> RedisPool::run(const RedisPipeline& pipeline,
+                                       const WhileWaiting& while_waiting) {
   RedisClient client = take();
   const auto give_back = [&] {
     const std::lock_guard lock(mutex_);

@@ -1,7 +1,7 @@
 // Running commands behind the fence.
 //
-// Writes go in MULTI under a WATCH on the epoch, which is renewed in the same round trip. Reads alone
-// are followed by a GET of the epoch, and are thrown away if it is newer.
+// Writes go in MULTI under a WATCH on the epoch, which is renewed in the same round trip. Reads
+// alone are followed by a GET of the epoch, and are thrown away if it is newer.
 
 #include <algorithm>
 #include <utility>
@@ -34,7 +34,9 @@ template <class Visit>
 void for_each_request(Requests commands, const Visit& visit) {
   while (!commands.empty()) {
     std::size_t count = 1;
-    while (commands[0]->split != nullptr && count < commands.size() && commands[count]->split == commands[0]->split) ++count;
+    while (commands[0]->split != nullptr && count < commands.size() &&
+           commands[count]->split == commands[0]->split)
+      ++count;
     visit(commands.first(count));
     commands = commands.subspan(count);
   }
@@ -53,7 +55,8 @@ std::uint64_t cursor_in(std::string_view word) {
 
 /// A script that turned out to write, or to be one that may.
 bool needs_to_write(std::string_view error) {
-  return error.find("read-only script") != std::string_view::npos || error.find("*_ro command") != std::string_view::npos;
+  return error.find("read-only script") != std::string_view::npos ||
+         error.find("*_ro command") != std::string_view::npos;
 }
 
 }  // namespace
@@ -72,13 +75,17 @@ void Machine::refused(Lane& lane, const Routes& routes, std::string_view stored)
     return;
   }
   std::string_view cause = "it is on a newer ring than the store has";
-  if (standing == Standing::missing) cause = "it has no epoch, so it has lost its data or is not this fleet's";
+  if (standing == Standing::missing)
+    cause = "it has no epoch, so it has lost its data or is not this fleet's";
   if (standing == Standing::foreign) cause = "it belongs to another guarded fleet";
-  if (standing == Standing::rival) cause = "it is on another ring in the same epoch, so the ring was edited by hand";
-  if (standing == Standing::older) cause = "it has gone back to before the migration gave it its keys";
-  lane.wait = {now_ + options_.timeout,
-               fmt::format("{}: {}; `keywheel status STORE --live` says how to go on", lane.address, cause),
-               /*ends_at_read=*/standing != Standing::newer};
+  if (standing == Standing::rival)
+    cause = "it is on another ring in the same epoch, so the ring was edited by hand";
+  if (standing == Standing::older)
+    cause = "it has gone back to before the migration gave it its keys";
+  lane.wait = {
+      now_ + options_.timeout,
+      fmt::format("{}: {}; `keywheel status STORE --live` says how to go on", lane.address, cause),
+      /*ends_at_read=*/standing != Standing::newer};
   ++waiting_lanes_;
   next_read_ = std::min(next_read_, now_);
 }
@@ -112,7 +119,9 @@ bool Machine::read_check(Lane& lane, FrameReader& replies, bool watch) {
     lane.watched_at = now_;
   }
   // For reads an older epoch is as good as this one: no key leaves a server before it is raised.
-  if (standing == Standing::current || (standing == Standing::older && !watch && !own.relies_on_copies())) return true;
+  if (standing == Standing::current ||
+      (standing == Standing::older && !watch && !own.relies_on_copies()))
+    return true;
   standing == Standing::older ? raise(lane) : refused(lane, *lane.routes, stored);
   return false;
 }
@@ -136,14 +145,18 @@ void Machine::append_request(Lane& lane, Requests commands) {
   // A scan may repeat elements, so one that began elsewhere begins again.
   const std::uint64_t cursor = cursor_in(word);
   const bool is_ours = cursor >> cursor_bits == cursor_tag(epoch(), lane.address);
-  append_word(lane.out, cursor == UINT64_MAX ? std::string(word) : std::to_string(is_ours ? cursor % (std::uint64_t{1} << cursor_bits) : 0));
+  append_word(lane.out,
+              cursor == UINT64_MAX
+                  ? std::string(word)
+                  : std::to_string(is_ours ? cursor % (std::uint64_t{1} << cursor_bits) : 0));
   lane.out += words.rest();
 }
 
 void Machine::send_alone(Lane& lane) {
   const Command& command = *lane.batch[0];
   const bool is_read = !command.traits.writes || command.traits.is_script;
-  begin_job(lane, is_read ? Job::Kind::reads : Job::Kind::script, is_read ? 1 + check_replies(lane, false) : 1);
+  begin_job(lane, is_read ? Job::Kind::reads : Job::Kind::script,
+            is_read ? 1 + check_replies(lane, false) : 1);
   const std::size_t start = lane.out.size();
   append_request(lane, lane.batch);
   if (command.traits.writes) {
@@ -152,8 +165,9 @@ void Machine::send_alone(Lane& lane) {
     FrameReader words(request);
     const auto count = static_cast<std::size_t>(words.next().integer);
     // A script cannot run in a script. But one that only reads needs no more than a read's fence.
-    command.traits.is_script ? append_command(lane.out, {std::string(words.next().text) + "_RO"}, count - 1)
-                             : append_script(lane.out, Script::run, epoch(), database_, count);
+    command.traits.is_script
+        ? append_command(lane.out, {std::string(words.next().text) + "_RO"}, count - 1)
+        : append_script(lane.out, Script::run, epoch(), database_, count);
     lane.out += words.rest();
   }
   if (is_read) append_check(lane, /*watch=*/false);
@@ -164,8 +178,12 @@ void Machine::start_batch(Lane& lane) {
   const auto first = lane.queue.begin();
   const auto most = first + static_cast<std::ptrdiff_t>(std::min(lane.queue.size(), most_at_once));
   const bool is_alone = (*first)->goes_alone;
-  const auto last = is_alone ? first + 1 : std::find_if(first, most, [](const Command* command) { return command->goes_alone; });
-  const bool writes = !is_alone && std::any_of(first, last, [](const Command* command) { return command->traits.writes; });
+  const auto last = is_alone ? first + 1 : std::find_if(first, most, [](const Command* command) {
+    return command->goes_alone;
+  });
+  const bool writes = !is_alone && std::any_of(first, last, [](const Command* command) {
+    return command->traits.writes;
+  });
   if (writes && (lane.watched != routes_ || now_ - lane.watched_at >= watch_lasts)) {
     lane.watched.reset();
     // This ends any earlier WATCH, and proves that MULTI is allowed: if it were not, the writes
@@ -179,7 +197,9 @@ void Machine::start_batch(Lane& lane) {
   lane.queue.erase(first, last);
   if (is_alone) return send_alone(lane);
 
-  std::size_t& replies = begin_job(lane, writes ? Job::Kind::transaction : Job::Kind::reads, writes ? 2 : check_replies(lane, false)).replies;
+  std::size_t& replies = begin_job(lane, writes ? Job::Kind::transaction : Job::Kind::reads,
+                                   writes ? 2 : check_replies(lane, false))
+                             .replies;
   if (writes) append_command(lane.out, {"MULTI"});
   for_each_request(lane.batch, [&](Requests commands) {
     append_request(lane, commands);
@@ -197,16 +217,20 @@ void Machine::answer(Lane& lane, Requests commands, std::string_view reply) {
   Command& command = *commands[0];
   if (command.split != nullptr) {
     command.split->share_out(reply, commands.size(), shares_);
-    for (std::size_t i = 0; i < commands.size(); ++i) driver_.finished(*commands[i], Outcome::answered, shares_[i]);
+    for (std::size_t i = 0; i < commands.size(); ++i)
+      driver_.finished(*commands[i], Outcome::answered, shares_[i]);
     return;
   }
-  if (command.goes_alone && command.traits.is_script && reply.starts_with('-') && needs_to_write(reply))
+  if (command.goes_alone && command.traits.is_script && reply.starts_with('-') &&
+      needs_to_write(reply))
     reply = "-OOM command not allowed when used memory > 'maxmemory'.\r\n";
-  if (!command.traits.has_cursor || !reply.starts_with("*2\r\n")) return driver_.finished(command, Outcome::answered, reply);
+  if (!command.traits.has_cursor || !reply.starts_with("*2\r\n"))
+    return driver_.finished(command, Outcome::answered, reply);
   FrameReader page(reply);
   page.next();
   const std::uint64_t cursor = cursor_in(page.next().text);
-  const std::uint64_t tag = cursor == 0 ? 0 : cursor_tag(lane.routes->topology->epoch, lane.address);
+  const std::uint64_t tag =
+      cursor == 0 ? 0 : cursor_tag(lane.routes->topology->epoch, lane.address);
   std::string tagged;
   append_command(tagged, {std::to_string(cursor | tag << cursor_bits)}, 1);
   driver_.finished(command, Outcome::answered, tagged.append(page.rest()));
@@ -230,7 +254,8 @@ void Machine::handle_transaction(Lane& lane, FrameReader replies) {
   const Item outcome = replies.next();
   if (outcome.kind == Kind::array) {
     if (outcome.integer != static_cast<std::int64_t>(requests))
-      throw Error(ErrorCode::unavailable, lane.address + ": its reply to EXEC has the wrong length");
+      throw Error(ErrorCode::unavailable,
+                  lane.address + ": its reply to EXEC has the wrong length");
     return answer_batch(lane, replies);
   }
   // Nothing ran: the epoch has changed, or one command was refused and took the rest with it.
@@ -238,7 +263,8 @@ void Machine::handle_transaction(Lane& lane, FrameReader replies) {
   if (outcome.kind != Kind::error) return;
   const auto for_each_error = [&](const auto& visit) {
     FrameReader each = queueing;
-    for_each_request(lane.batch, [&](Requests commands) { visit(commands, any_refused ? each.take() : whole); });
+    for_each_request(
+        lane.batch, [&](Requests commands) { visit(commands, any_refused ? each.take() : whole); });
   };
   for_each_error([&](Requests, std::string_view reply) {
     if (reply.find("READONLY ") != std::string_view::npos && reply.starts_with('-'))
@@ -247,7 +273,8 @@ void Machine::handle_transaction(Lane& lane, FrameReader replies) {
   Commands left;
   for_each_error([&](Requests commands, std::string_view reply) {
     const CommandTraits traits = commands[0]->traits;
-    const bool goes_alone = reply.starts_with('-') && says_full(reply) && (traits.frees || traits.is_script || !traits.writes);
+    const bool goes_alone = reply.starts_with('-') && says_full(reply) &&
+                            (traits.frees || traits.is_script || !traits.writes);
     if (reply.starts_with('-') && !goes_alone) return answer(lane, commands, reply);
     for (Command* command : commands) command->goes_alone = goes_alone;
     left.insert(left.end(), commands.begin(), commands.end());
@@ -268,7 +295,8 @@ void Machine::handle_batch(Lane& lane, Job::Kind kind, FrameReader replies) {
     const FrameReader answers = replies;
     for_each_request(lane.batch, [&](Requests) { replies.take(); });
     if (read_check(lane, replies, /*watch=*/false)) answer_batch(lane, answers);
-  } else if (const Item reply = FrameReader(replies).next(); reply.kind == Kind::error && fenced_at(reply.text)) {
+  } else if (const Item reply = FrameReader(replies).next();
+             reply.kind == Kind::error && fenced_at(reply.text)) {
     refused(lane, *lane.routes, *fenced_at(reply.text));
   } else if (kind == Job::Kind::script) {
     answer_batch(lane, replies);
@@ -281,7 +309,8 @@ void Machine::handle_batch(Lane& lane, Job::Kind kind, FrameReader replies) {
 void Machine::end_batch(Lane& lane) {
   // A later command may have changed its key on the target by now.
   std::erase_if(lane.batch, [&](Command* command) {
-    if (command->reads_source) fail(*command, "its key's new owner is full, and its old one did not answer");
+    if (command->reads_source)
+      fail(*command, "its key's new owner is full, and its old one did not answer");
     return command->reads_source;
   });
   lane.queue.insert(lane.queue.begin(), lane.batch.begin(), lane.batch.end());

@@ -21,8 +21,8 @@ enum class Outcome : std::uint8_t {
   unknown,
 };
 
-/// One request, or one key's part of a split one. Whoever submits it keeps it, and all that it points
-/// to, where it is until it has finished.
+/// One request, or one key's part of a split one. Whoever submits it keeps it, and all that it
+/// points to, where it is until it has finished.
 struct Command {
   /// As it goes on the wire; for a part, one of SplitRequest::parts.
   std::string_view bytes{};

@@ -37,8 +37,9 @@ class Epoch {
   [[nodiscard]] const std::string& text() const noexcept { return text_; }
   [[nodiscard]] std::uint64_t number() const noexcept { return number_; }
   [[nodiscard]] int home() const noexcept { return home_; }
-  /// Whether clients take the final owners' word for moving keys. A server that is on an older epoch
-  /// may then have gone back to before it had them, so it is used only once a script has raised it.
+  /// Whether clients take the final owners' word for moving keys. A server that is on an older
+  /// epoch may then have gone back to before it had them, so it is used only once a script has
+  /// raised it.
   [[nodiscard]] bool relies_on_copies() const noexcept { return relies_on_copies_; }
 
   /// `stored` is empty if the server has none.

@@ -17,7 +17,9 @@ constexpr std::chrono::milliseconds between_reads{20};
 
 bool share_a_hash(const Placement& ring, Words keys) noexcept {
   if (keys.size() == 1) return true;
-  return std::ranges::all_of(keys.subspan(1), [&, first = ring.hash(keys[0])](std::string_view key) { return ring.hash(key) == first; });
+  return std::ranges::all_of(
+      keys.subspan(1),
+      [&, first = ring.hash(keys[0])](std::string_view key) { return ring.hash(key) == first; });
 }
 
 bool Machine::Lane::has(Job::Kind kind) const noexcept {
@@ -25,10 +27,13 @@ bool Machine::Lane::has(Job::Kind kind) const noexcept {
 }
 
 bool Machine::Lane::is_exchanging() const noexcept {
-  return std::ranges::any_of(jobs, [](const Job& job) { return job.kind >= Job::Kind::arm && job.kind <= Job::Kind::script; });
+  return std::ranges::any_of(jobs, [](const Job& job) {
+    return job.kind >= Job::Kind::arm && job.kind <= Job::Kind::script;
+  });
 }
 
-Machine::Machine(Driver& driver, ServerOptions options, int database, std::shared_ptr<const Topology> ring)
+Machine::Machine(Driver& driver, ServerOptions options, int database,
+                 std::shared_ptr<const Topology> ring)
     : driver_(driver), options_(std::move(options)), database_(database) {
   set_ring(std::move(ring), {});
 }
@@ -49,16 +54,21 @@ void Machine::touch(Lane& lane) {
 
 void Machine::set_ring(std::shared_ptr<const Topology> ring, Time now) {
   now_ = now;
-  if (routes_ && epoch().number() == 0 && ring->epoch.number() == 1) guard_arrives_until_ = now + options_.timeout;
+  if (routes_ && epoch().number() == 0 && ring->epoch.number() == 1)
+    guard_arrives_until_ = now + options_.timeout;
   auto routes = std::make_shared<Routes>();
-  for (const Node& node : ring->change.from().cluster().nodes) routes->sources.push_back(lane_of(node.endpoint()).id);
-  for (const Node& node : ring->change.to().cluster().nodes) routes->targets.push_back(lane_of(node.endpoint()).id);
+  for (const Node& node : ring->change.from().cluster().nodes)
+    routes->sources.push_back(lane_of(node.endpoint()).id);
+  for (const Node& node : ring->change.to().cluster().nodes)
+    routes->targets.push_back(lane_of(node.endpoint()).id);
   routes->topology = std::move(ring);
   routes_ = std::move(routes);
 
   Commands commands;
   for (auto& [hash, group] : groups_) {
-    commands.insert(commands.end(), group.commands.begin() + static_cast<std::ptrdiff_t>(group.first), group.commands.end());
+    commands.insert(commands.end(),
+                    group.commands.begin() + static_cast<std::ptrdiff_t>(group.first),
+                    group.commands.end());
     for (auto& [key, pull] : group.pulls) pull->state = Pull::State::abandoned;
   }
   groups_.clear();
@@ -74,7 +84,8 @@ void Machine::set_ring(std::shared_ptr<const Topology> ring, Time now) {
       behind_.push_back(lane.get());
     }
     if (lane->is_open && lane->jobs.empty() && !std::ranges::binary_search(servers, lane->address))
-      drop_link(*lane, Error(ErrorCode::unavailable, lane->address + ": it has left the ring"), /*may_retry=*/true);
+      drop_link(*lane, Error(ErrorCode::unavailable, lane->address + ": it has left the ring"),
+                /*may_retry=*/true);
   }
   reroute(commands);
 }
@@ -99,18 +110,23 @@ void Machine::enqueue(ServerId server, Command& command) {
 
 void Machine::route(Command& command) {
   for (Lane* lane : behind_) {
-    const auto was_its_key = [&](std::string_view key) { return lane->routes->target(key) == lane->id; };
+    const auto was_its_key = [&](std::string_view key) {
+      return lane->routes->target(key) == lane->id;
+    };
     if (std::ranges::any_of(command.keys, was_its_key)) return lane->queue.push_back(&command);
   }
-  if (!share_a_hash(ring()->change.to(), command.keys)) return fail(command, "its keys no longer share a hash tag");
-  if (!ring()->keys_are_moving() || !hold_for_pull(command)) enqueue(routes_->target(command.keys[0]), command);
+  if (!share_a_hash(ring()->change.to(), command.keys))
+    return fail(command, "its keys no longer share a hash tag");
+  if (!ring()->keys_are_moving() || !hold_for_pull(command))
+    enqueue(routes_->target(command.keys[0]), command);
 }
 
 void Machine::reroute(Commands& commands) {
   std::ranges::sort(commands, {}, &Command::number);
   for (Command* command : commands) {
     // A later command may have changed its key on the target by now.
-    command->reads_source ? fail(*command, "its key's new owner is full, and the ring has changed") : route(*command);
+    command->reads_source ? fail(*command, "its key's new owner is full, and the ring has changed")
+                          : route(*command);
   }
 }
 
@@ -119,7 +135,8 @@ Machine::Job& Machine::begin_job(Lane& lane, Job::Kind kind, std::size_t replies
   if (lane.jobs.empty()) lane.heard = now_;
   // Nothing waits for these: reads are thrown away if they fail, and writes wait to be armed.
   if (!std::exchange(lane.is_open, true)) {
-    if (append_login(lane.out, options_.user, options_.password)) lane.jobs.push_back({Job::Kind::login, 1});
+    if (append_login(lane.out, options_.user, options_.password))
+      lane.jobs.push_back({Job::Kind::login, 1});
     if (database_ != 0) {
       append_command(lane.out, {"SELECT", std::to_string(database_)});
       lane.jobs.push_back({Job::Kind::select, 1});
@@ -137,13 +154,15 @@ std::size_t Machine::received(ServerId server, std::string_view bytes, Time now)
   try {
     while (used < bytes.size()) {
       const std::string_view rest = bytes.substr(used);
-      if (lane.jobs.empty()) throw Error(ErrorCode::unavailable, lane.address + ": it sent what was not asked for");
+      if (lane.jobs.empty())
+        throw Error(ErrorCode::unavailable, lane.address + ": it sent what was not asked for");
       while (lane.framed_replies < lane.jobs.front().replies) {
         const std::size_t size = lane.framer.next(rest.substr(lane.framed_bytes));
         if (size == 0) return used;
         // It says this unasked, and hangs up.
         if (lane.framed_replies++ == 0 && rest.starts_with("-ERR max number of clients")) {
-          drop_link(lane, server_error(lane.address, FrameReader(rest).next().text), /*may_retry=*/false);
+          drop_link(lane, server_error(lane.address, FrameReader(rest).next().text),
+                    /*may_retry=*/false);
           return 0;
         }
         lane.framed_bytes += size;
@@ -156,8 +175,10 @@ std::size_t Machine::received(ServerId server, std::string_view bytes, Time now)
   } catch (const Error& error) {
     const bool is_garbled = error.code() == ErrorCode::invalid || error.code() == ErrorCode::limit;
     // After READONLY, its name may lead to a new primary.
-    const bool may_retry = std::string_view(error.what()).find("READONLY ") != std::string_view::npos;
-    drop_link(lane, is_garbled ? error.within(lane.address + ": its reply cannot be read") : error, may_retry);
+    const bool may_retry =
+        std::string_view(error.what()).find("READONLY ") != std::string_view::npos;
+    drop_link(lane, is_garbled ? error.within(lane.address + ": its reply cannot be read") : error,
+              may_retry);
     return 0;
   }
   return used;
@@ -168,7 +189,8 @@ void Machine::handle(Lane& lane, std::string_view replies) {
   const Job::Kind kind = lane.jobs.front().kind;
   FrameReader reader(replies);
   if (kind == Job::Kind::login) {
-    if (const Item reply = reader.next(); reply.kind == RedisReply::Kind::error) throw login_error(lane.address, reply.text);
+    if (const Item reply = reader.next(); reply.kind == RedisReply::Kind::error)
+      throw login_error(lane.address, reply.text);
   } else if (kind == Job::Kind::select) {
     checked(lane, reader);
   } else if (kind == Job::Kind::plain) {
@@ -200,7 +222,9 @@ void Machine::drop_link(Lane& lane, const Error& cause, bool may_retry) {
   touch(lane);
 
   // A connection that has gone stale deserves one more try, where that cannot repeat a write.
-  const auto retries = [&](bool& was_retried) { return may_retry && !std::exchange(was_retried, true); };
+  const auto retries = [&](bool& was_retried) {
+    return may_retry && !std::exchange(was_retried, true);
+  };
   Commands unknown;
   std::erase_if(lane.batch, [&](Command* command) {
     if (may_have_written && command->traits.writes) {
@@ -227,7 +251,8 @@ void Machine::drop_link(Lane& lane, const Error& cause, bool may_retry) {
     if (job.kind == Job::Kind::plain) fail(*job.command, cause.what());
     Pulls again;
     Pulls failed;
-    for (auto& pull : job.pulls) (retries(pull->was_retried) ? again : failed).push_back(std::move(pull));
+    for (auto& pull : job.pulls)
+      (retries(pull->was_retried) ? again : failed).push_back(std::move(pull));
     queue_pulls(job.kind, again);
     fail_pulls(job.kind, failed, cause.what());
   }
@@ -237,10 +262,14 @@ void Machine::drop_link(Lane& lane, const Error& cause, bool may_retry) {
   if (lane.queue.empty() || !ring()->keys_are_moving()) return;
   Commands queued = std::exchange(lane.queue, {});
   for (auto& [hash, group] : groups_) {
-    if (group.first == group.commands.size() || routes_->target(group.commands[group.first]->keys[0]) != lane.id) continue;
-    queued.insert(queued.end(), group.commands.begin() + static_cast<std::ptrdiff_t>(group.first), group.commands.end());
+    if (group.first == group.commands.size() ||
+        routes_->target(group.commands[group.first]->keys[0]) != lane.id)
+      continue;
+    queued.insert(queued.end(), group.commands.begin() + static_cast<std::ptrdiff_t>(group.first),
+                  group.commands.end());
     group.commands.resize(group.first);
-    std::erase_if(group.pulls, [](const auto& entry) { return entry.second->state == Pull::State::marked; });
+    std::erase_if(group.pulls,
+                  [](const auto& entry) { return entry.second->state == Pull::State::marked; });
   }
   reroute(queued);
 }
@@ -252,7 +281,9 @@ void Machine::fail_followers(const Commands& unknown) {
     for (const std::string_view key : command->keys) in_doubt.emplace(command->sender, key);
   }
   const auto follows = [&](Command* command) {
-    const auto is_in_doubt = [&](std::string_view key) { return in_doubt.contains({command->sender, key}); };
+    const auto is_in_doubt = [&](std::string_view key) {
+      return in_doubt.contains({command->sender, key});
+    };
     if (std::ranges::none_of(command->keys, is_in_doubt)) return false;
     fail(*command, "an earlier write to its key may or may not have happened, and could yet");
     return true;
@@ -260,7 +291,8 @@ void Machine::fail_followers(const Commands& unknown) {
   for (const auto& lane : lanes_) std::erase_if(lane->queue, follows);
   for (auto& [hash, group] : groups_) {
     const auto waiting = group.commands.begin() + static_cast<std::ptrdiff_t>(group.first);
-    group.commands.erase(std::remove_if(waiting, group.commands.end(), follows), group.commands.end());
+    group.commands.erase(std::remove_if(waiting, group.commands.end(), follows),
+                         group.commands.end());
     groups_to_release_.push_back(hash);
   }
 }
@@ -270,12 +302,14 @@ void Machine::fail_waiting(Lane& lane, const std::string& cause) {
   fail_pulls(Job::Kind::dump, std::exchange(lane.to_dump, {}), cause);
   for (Pulls* pulls : {&lane.to_ask, &lane.to_lease, &lane.leased_elsewhere})
     fail_pulls(Job::Kind::ask, std::exchange(*pulls, {}), cause);
-  for (Imports& imports : lane.to_import) fail_pulls(Job::Kind::import, std::exchange(imports, {}).pulls, cause);
+  for (Imports& imports : lane.to_import)
+    fail_pulls(Job::Kind::import, std::exchange(imports, {}).pulls, cause);
 }
 
 void Machine::cancel(const std::string& cause) {
   for (const auto& lane : lanes_) {
-    if (!lane->jobs.empty()) drop_link(*lane, Error(ErrorCode::unavailable, cause), /*may_retry=*/false);
+    if (!lane->jobs.empty())
+      drop_link(*lane, Error(ErrorCode::unavailable, cause), /*may_retry=*/false);
   }
   for (auto& [hash, group] : std::exchange(groups_, {})) {
     for (auto& [key, pull] : group.pulls) pull->state = Pull::State::abandoned;
@@ -310,7 +344,11 @@ void Machine::ring_was_read(Time now, std::string_view trouble) {
 void Machine::check_time(Lane& lane) {
   if (!lane.jobs.empty() && now_ >= lane.heard + options_.timeout) {
     const std::string step(driver_.opening_step(lane.id));
-    drop_link(lane, Error(ErrorCode::unavailable, lane.address + ": cannot " + (step.empty() ? "get a reply" : step) + ": it timed out"), /*may_retry=*/false);
+    drop_link(
+        lane,
+        Error(ErrorCode::unavailable, lane.address + ": cannot " +
+                                          (step.empty() ? "get a reply" : step) + ": it timed out"),
+        /*may_retry=*/false);
   }
   if (lane.wait && now_ >= lane.wait->until) {
     // A batch in flight comes first.

@@ -31,18 +31,20 @@ class Driver {
   ~Driver() = default;
 };
 
-/// The client's side of the protocol that docs/architecture.md describes, for one database. Events go
-/// in, and bytes and finished commands come out through the Driver: it has no socket, clock or thread.
-/// Once its buffers have grown, it allocates nothing for a command whose keys are not moving.
+/// The client's side of the protocol that docs/architecture.md describes, for one database. Events
+/// go in, and bytes and finished commands come out through the Driver: it has no socket, clock or
+/// thread. Once its buffers have grown, it allocates nothing for a command whose keys are not
+/// moving.
 ///
-/// Commands on one key take effect in the order submitted, and none is run twice. Each server has one
-/// batch in flight, and delays only the commands that need it.
+/// Commands on one key take effect in the order submitted, and none is run twice. Each server has
+/// one batch in flight, and delays only the commands that need it.
 ///
 /// machine.cpp has events and routing, batches.cpp the fence, and pulls.cpp the copying of keys.
 class Machine {
  public:
   /// Of the options, it uses the login and the timeout.
-  Machine(Driver& driver, ServerOptions options, int database, std::shared_ptr<const Topology> ring);
+  Machine(Driver& driver, ServerOptions options, int database,
+          std::shared_ptr<const Topology> ring);
 
   // After any of these events, call `flush`.
 
@@ -50,8 +52,8 @@ class Machine {
   /// Sends a command that has no keys to one server, with no fence.
   void submit_to(const std::string& address, Command& command, Time now);
   void set_ring(std::shared_ptr<const Topology> ring, Time now);
-  /// The store has been read, as wants_ring asked, and any new ring has been set. `trouble` says why
-  /// it could not be, if so.
+  /// The store has been read, as wants_ring asked, and any new ring has been set. `trouble` says
+  /// why it could not be, if so.
   void ring_was_read(Time now, std::string_view trouble = {});
   /// `bytes` is all that has come on the connection and has not been used. Returns how much now is.
   [[nodiscard]] std::size_t received(ServerId server, std::string_view bytes, Time now);
@@ -68,8 +70,12 @@ class Machine {
   /// When to call it again, if nothing else happens.
   [[nodiscard]] Time deadline() const noexcept;
   /// Whether a server has shown that the ring may be out of date.
-  [[nodiscard]] bool wants_ring(Time now) const noexcept { return waiting_lanes_ > 0 && now >= next_read_; }
-  [[nodiscard]] const std::shared_ptr<const Topology>& ring() const noexcept { return routes_->topology; }
+  [[nodiscard]] bool wants_ring(Time now) const noexcept {
+    return waiting_lanes_ > 0 && now >= next_read_;
+  }
+  [[nodiscard]] const std::shared_ptr<const Topology>& ring() const noexcept {
+    return routes_->topology;
+  }
   /// Why a connection was last dropped, with its code.
   [[nodiscard]] const std::optional<Error>& last_failure() const noexcept { return last_failure_; }
 
@@ -78,16 +84,20 @@ class Machine {
 
   /// A ring, with the server of each of its nodes.
   struct Routes {
-    [[nodiscard]] ServerId source(std::string_view key) const noexcept { return sources[topology->change.from().locate(key)]; }
-    [[nodiscard]] ServerId target(std::string_view key) const noexcept { return targets[topology->change.to().locate(key)]; }
+    [[nodiscard]] ServerId source(std::string_view key) const noexcept {
+      return sources[topology->change.from().locate(key)];
+    }
+    [[nodiscard]] ServerId target(std::string_view key) const noexcept {
+      return targets[topology->change.to().locate(key)];
+    }
 
     std::shared_ptr<const Topology> topology;
     std::vector<ServerId> sources;
     std::vector<ServerId> targets;
   };
 
-  /// The bringing of one moving key to its target. The target is asked for its mark while the source
-  /// is asked for its value, and whichever answer is enough ends it.
+  /// The bringing of one moving key to its target. The target is asked for its mark while the
+  /// source is asked for its value, and whichever answer is enough ends it.
   struct Pull {
     enum class State : std::uint8_t { under_way, marked, failed, no_room, abandoned };
 
@@ -116,11 +126,23 @@ class Machine {
   /// Requests that were sent together, and whose replies are handled together.
   struct Job {
     enum class Kind : std::uint8_t {
-      login, select, plain, ignored,
+      login,
+      select,
+      plain,
+      ignored,
       // One of these at a time, or a transaction and its check.
-      arm, check, raise, reads, transaction, script,
+      arm,
+      check,
+      raise,
+      reads,
+      transaction,
+      script,
       // For pulls.
-      ask, dump, dump_large, lease, import,
+      ask,
+      dump,
+      dump_large,
+      lease,
+      import,
     };
 
     Kind kind;
@@ -194,7 +216,9 @@ class Machine {
   void route(Command& command);
   void reroute(Commands& commands);
   void enqueue(ServerId server, Command& command);
-  void fail(Command& command, std::string_view cause) { driver_.finished(command, Outcome::not_run, cause); }
+  void fail(Command& command, std::string_view cause) {
+    driver_.finished(command, Outcome::not_run, cause);
+  }
   void fail_followers(const Commands& unknown);
   /// Starts a job. The caller appends its requests to `out`.
   Job& begin_job(Lane& lane, Job::Kind kind, std::size_t replies);
@@ -248,8 +272,8 @@ class Machine {
   std::vector<std::unique_ptr<Lane>> lanes_;
   std::map<std::string, ServerId> ids_;
   std::vector<Lane*> dirty_;
-  /// Lanes with a batch in flight under an earlier ring, the earliest first. Commands on the keys that
-  /// they owned queue behind it, to keep their order.
+  /// Lanes with a batch in flight under an earlier ring, the earliest first. Commands on the keys
+  /// that they owned queue behind it, to keep their order.
   std::vector<Lane*> behind_;
   /// By the hash of their keys.
   std::map<std::uint64_t, Group> groups_;

@@ -1,9 +1,9 @@
 // Bringing a moving key to its target, and marking it there, before a command uses it.
 //
-// Once the source is fenced its copies never change, and a key's true value is the target's if it is
-// marked and that frozen copy if not. So a pull may be repeated, delayed or abandoned at any point.
-// The source changes again only in a later epoch, and before it does, that epoch reaches the target,
-// which then refuses the import.
+// Once the source is fenced its copies never change, and a key's true value is the target's if it
+// is marked and that frozen copy if not. So a pull may be repeated, delayed or abandoned at any
+// point. The source changes again only in a later epoch, and before it does, that epoch reaches the
+// target, which then refuses the import.
 
 #include <algorithm>
 #include <utility>
@@ -60,7 +60,10 @@ void Machine::queue_pulls(Job::Kind kind, const Pulls& pulls) {
     // A payload is not kept once it has been sent, so an import begins again at the source.
     const bool is_at_target = kind == Job::Kind::ask || kind == Job::Kind::lease;
     Lane& lane = *lanes_[is_at_target ? pull->target : pull->source];
-    (!is_at_target ? lane.to_dump : kind == Job::Kind::ask ? lane.to_ask : lane.to_lease).push_back(pull);
+    (!is_at_target            ? lane.to_dump
+     : kind == Job::Kind::ask ? lane.to_ask
+                              : lane.to_lease)
+        .push_back(pull);
     touch(lane);
   }
 }
@@ -100,16 +103,18 @@ bool Machine::release(Group& group, Command& command) {
     const auto found = group.pulls.find(key);
     if (found == group.pulls.end()) continue;
     const std::shared_ptr<Pull>& pull = found->second;
-    // A full target must not stop reads or deletes. A key that is read by itself is read where it is;
-    // the target takes the others past its limit.
-    if (pull->state == Pull::State::no_room && !is_plain_read && (command.traits.frees || !command.traits.writes)) {
+    // A full target must not stop reads or deletes. A key that is read by itself is read where it
+    // is; the target takes the others past its limit.
+    if (pull->state == Pull::State::no_room && !is_plain_read &&
+        (command.traits.frees || !command.traits.writes)) {
       pull->state = Pull::State::under_way;
       pull->when_full = true;
       pull->cause.clear();
       queue_pulls(Job::Kind::dump, {pull});
     }
     is_ready = is_ready && pull->state != Pull::State::under_way;
-    if (pull->state == Pull::State::failed || pull->state == Pull::State::no_room) failed = pull.get();
+    if (pull->state == Pull::State::failed || pull->state == Pull::State::no_room)
+      failed = pull.get();
   }
   if (!is_ready) return false;
   if (failed == nullptr) {
@@ -128,7 +133,8 @@ void Machine::release_groups() {
     const auto found = groups_.find(hash);
     if (found == groups_.end()) continue;
     Group& group = found->second;
-    while (group.first < group.commands.size() && release(group, *group.commands[group.first])) ++group.first;
+    while (group.first < group.commands.size() && release(group, *group.commands[group.first]))
+      ++group.first;
     if (group.first == group.commands.size()) groups_.erase(found);
   }
 }
@@ -152,7 +158,8 @@ void Machine::send_pulls(Lane& lane) {
   for (const auto& pull : take(lane.to_lease)) {
     begin_job(lane, Job::Kind::lease, 1).pulls = {pull};
     append_script(lane.out, Script::lease, epoch(), database_, 4);
-    for (const std::string& word : {std::string(marks), pull->key, lease_of(*pull), std::to_string(options_.timeout.count())})
+    for (const std::string& word :
+         {std::string(marks), pull->key, lease_of(*pull), std::to_string(options_.timeout.count())})
       append_word(lane.out, word);
   }
   // One of each at a time bounds what waits in the server's buffers.
@@ -166,7 +173,8 @@ void Machine::send_pulls(Lane& lane) {
         append_command(lane.out, {"PEXPIRETIME", pull->key});
         append_command(lane.out, {"DUMP", pull->key});
       } else {
-        (pull->has_lease || small.size() == most_dumps_at_once ? lane.to_dump : small).push_back(pull);
+        (pull->has_lease || small.size() == most_dumps_at_once ? lane.to_dump : small)
+            .push_back(pull);
       }
     }
     if (!small.empty()) {
@@ -181,7 +189,8 @@ void Machine::send_pulls(Lane& lane) {
     Imports& imports = lane.to_import.at(when_full ? 1 : 0);
     if (imports.pulls.empty() || lane.has(Job::Kind::import)) continue;
     Job& job = begin_job(lane, Job::Kind::import, 1);
-    append_script(lane.out, when_full ? Script::import_when_full : Script::import, epoch(), database_, 2 + 3 * imports.pulls.size());
+    append_script(lane.out, when_full ? Script::import_when_full : Script::import, epoch(),
+                  database_, 2 + 3 * imports.pulls.size());
     append_word(lane.out, marks);
     append_word(lane.out, "mark");
     lane.out += std::exchange(imports.words, {});
@@ -189,7 +198,8 @@ void Machine::send_pulls(Lane& lane) {
   }
 }
 
-void Machine::take_dump(const std::shared_ptr<Pull>& pull, std::int64_t expiry, const Item& payload) {
+void Machine::take_dump(const std::shared_ptr<Pull>& pull, std::int64_t expiry,
+                        const Item& payload) {
   if (pull->state != Pull::State::under_way) return;
   // Only whoever holds its lease dumps it, or every client that wanted it would at once.
   if (expiry == large_key) return queue_pulls(Job::Kind::lease, {pull});
@@ -201,14 +211,17 @@ void Machine::take_dump(const std::shared_ptr<Pull>& pull, std::int64_t expiry, 
   // Going back only replaces what the target once held, and must work however full it is.
   Imports& imports = target.to_import.at(pull->when_full || reverting ? 1 : 0);
   append_word(imports.words, pull->key);
-  append_word(imports.words, exists ? std::to_string(std::max<std::int64_t>(expiry, 0)) : std::string(lacking));
+  append_word(imports.words,
+              exists ? std::to_string(std::max<std::int64_t>(expiry, 0)) : std::string(lacking));
   append_word(imports.words, exists ? payload.text : "");
   imports.pulls.push_back(pull);
   touch(target);
 }
 
 void Machine::handle_pulls(Lane& lane, Job::Kind kind, const Pulls& pulls, FrameReader replies) {
-  if (std::ranges::none_of(pulls, [](const auto& pull) { return pull->state == Pull::State::under_way; })) return;
+  if (std::ranges::none_of(pulls,
+                           [](const auto& pull) { return pull->state == Pull::State::under_way; }))
+    return;
   const Item first = replies.next();
   if (first.kind == Kind::error) {
     if (const std::optional<std::string_view> stored = fenced_at(first.text)) {
@@ -216,8 +229,10 @@ void Machine::handle_pulls(Lane& lane, Job::Kind kind, const Pulls& pulls, Frame
       // They stay with this server, so that they fail if its wait runs out.
       return queue_pulls(kind == Job::Kind::import ? Job::Kind::lease : kind, pulls);
     }
-    if (kind != Job::Kind::import || !says_full(first.text)) throw server_error(lane.address, first.text);
-    for (const auto& pull : pulls) end_pull(*pull, Pull::State::no_room, fmt::format("{}: {}", lane.address, first.text));
+    if (kind != Job::Kind::import || !says_full(first.text))
+      throw server_error(lane.address, first.text);
+    for (const auto& pull : pulls)
+      end_pull(*pull, Pull::State::no_room, fmt::format("{}: {}", lane.address, first.text));
     return;
   }
   if (kind == Job::Kind::ask) {
@@ -227,7 +242,8 @@ void Machine::handle_pulls(Lane& lane, Job::Kind kind, const Pulls& pulls, Frame
       if (!pull->cause.empty()) end_pull(*pull, Pull::State::failed, std::string(pull->cause));
     }
   } else if (kind == Job::Kind::dump) {
-    if (first.integer != 2 * std::ssize(pulls)) throw Error(ErrorCode::unavailable, lane.address + ": its dump has the wrong length");
+    if (first.integer != 2 * std::ssize(pulls))
+      throw Error(ErrorCode::unavailable, lane.address + ": its dump has the wrong length");
     for (const auto& pull : pulls) {
       const std::int64_t expiry = replies.next().integer;
       take_dump(pull, expiry, replies.next());
@@ -235,7 +251,8 @@ void Machine::handle_pulls(Lane& lane, Job::Kind kind, const Pulls& pulls, Frame
   } else if (kind == Job::Kind::dump_large) {
     const bool is_marked = checked(lane, replies).integer != 0;
     const std::int64_t expiry = checked(lane, replies).integer;
-    take_dump(pulls[0], ring()->phase == Phase::revert && !is_marked ? unmarked_key : expiry, checked(lane, replies));
+    take_dump(pulls[0], ring()->phase == Phase::revert && !is_marked ? unmarked_key : expiry,
+              checked(lane, replies));
   } else if (kind == Job::Kind::lease && first.integer == 2) {
     end_pull(*pulls[0], Pull::State::marked);
   } else if (kind == Job::Kind::lease && first.integer == 1) {

@@ -62,7 +62,8 @@ return redis.call('SET', ARGV[5], 1, 'NX', 'PX', ARGV[6]) and 1 or 0)";
 /// The arguments of `body` begin at ARGV[3]. The result is a word as it goes on the wire.
 std::string fenced(std::string_view body, bool when_full = true) {
   // A record's second word is a multiple of 4 until its server has all its copies.
-  const std::string script = fmt::format(R"(#!lua{0}
+  const std::string script =
+      fmt::format(R"(#!lua{0}
 local home, database, relies = string.match(ARGV[2], '(%d+) (%d+) (%d)')
 redis.call('SELECT', home)
 local seen = redis.call('GET', '{1}') or ''
@@ -79,7 +80,7 @@ if seen ~= ARGV[1] then
 end
 if database ~= home then redis.call('SELECT', database) end
 {4})",
-                                         when_full ? " flags=allow-oom" : "", epoch_key, refusal, record_key, body);
+                  when_full ? " flags=allow-oom" : "", epoch_key, refusal, record_key, body);
   std::string word;
   append_word(word, script);
   return word;
@@ -87,10 +88,11 @@ if database ~= home then redis.call('SELECT', database) end
 
 }  // namespace
 
-void append_script(std::string& out, Script script, const Epoch& epoch, int database, std::size_t more) {
-  static const std::array texts{fenced("return 1"), fenced("return redis.pcall(unpack(ARGV, 3))"),
-                                fenced(dump_body), fenced(lease_body),
-                                fenced(import_body, /*when_full=*/false), fenced(import_body)};
+void append_script(std::string& out, Script script, const Epoch& epoch, int database,
+                   std::size_t more) {
+  static const std::array texts{
+      fenced("return 1"), fenced("return redis.pcall(unpack(ARGV, 3))"), fenced(dump_body),
+      fenced(lease_body), fenced(import_body, /*when_full=*/false),      fenced(import_body)};
   append_command(out, {"EVAL"}, 4 + more);
   out += texts.at(static_cast<std::size_t>(script));
   append_word(out, "0");

@@ -14,8 +14,8 @@ namespace keywheel::detail {
 /// from 0, and the error, which is empty for a mark.
 extern const std::string_view import_body;
 
-/// Each first raises the server's epoch, or stops if it cannot. All but `import` run on a server that
-/// is out of memory.
+/// Each first raises the server's epoch, or stops if it cannot. All but `import` run on a server
+/// that is out of memory.
 enum class Script : std::uint8_t {
   raise,
   /// Runs the command whose words are its arguments.
@@ -23,8 +23,8 @@ enum class Script : std::uint8_t {
   /// Given the name of the marks that a key must have, or '', and keys: returns each one's
   /// PEXPIRETIME and payload, or one of the codes below and nil.
   dump,
-  /// Given the name of the marks, a key, the name of its lease and a time in milliseconds: returns 2
-  /// if the key is marked, 1 if the lease was free and is now taken, and otherwise 0.
+  /// Given the name of the marks, a key, the name of its lease and a time in milliseconds: returns
+  /// 2 if the key is marked, 1 if the lease was free and is now taken, and otherwise 0.
   lease,
   import,
   import_when_full,
@@ -35,7 +35,8 @@ inline constexpr std::int64_t unmarked_key = -3;
 inline constexpr std::int64_t large_key = -4;
 
 /// Appends the start of an EVAL. The caller appends `more` words.
-void append_script(std::string& out, Script script, const Epoch& epoch, int database, std::size_t more);
+void append_script(std::string& out, Script script, const Epoch& epoch, int database,
+                   std::size_t more);
 
 /// If a script's error says that the fence stopped it: the server's epoch, which may be empty.
 [[nodiscard]] std::optional<std::string_view> fenced_at(std::string_view error) noexcept;

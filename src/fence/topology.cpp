@@ -9,7 +9,8 @@ Topology::Topology(const Placement& ring)
       epoch(ring.cluster(), ring.fingerprint()),
       change(phase == Phase::stable ? ring : Placement(*ring.cluster().guard->from), ring) {
   if (ring.cluster().backend == "memcached")
-    throw Error(ErrorCode::invalid, "backend: the ring's servers are memcached, not Redis or Valkey");
+    throw Error(ErrorCode::invalid,
+                "backend: the ring's servers are memcached, not Redis or Valkey");
 }
 
 }  // namespace keywheel::detail

@@ -7,10 +7,10 @@
 
 #include <keywheel/server_options.hpp>
 
-#include "wire/redis/write.hpp"
 #include "move/findings.hpp"
 #include "move/key_list.hpp"
 #include "move/record.hpp"
+#include "wire/redis/write.hpp"
 
 // What the mover needs from a kind of server. Calls throw Error, naming the server.
 namespace keywheel::detail {

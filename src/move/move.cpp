@@ -5,8 +5,8 @@
 
 #include <fmt/core.h>
 
-#include "fence/topology.hpp"
 #include "core/text.hpp"
+#include "fence/topology.hpp"
 
 namespace keywheel::detail {
 

@@ -7,8 +7,11 @@ namespace {
 
 class BlockingConnection final : public Connection {
  public:
-  BlockingConnection(Dialer& dialer, const std::string& server, int default_port, std::chrono::milliseconds timeout)
-      : context_(*dialer.context), wire_(std::make_shared<Wire>(dialer, server)), timeout_(timeout) {
+  BlockingConnection(Dialer& dialer, const std::string& server, int default_port,
+                     std::chrono::milliseconds timeout)
+      : context_(*dialer.context),
+        wire_(std::make_shared<Wire>(dialer, server)),
+        timeout_(timeout) {
     wait("", [&](auto done) {
       wire_->open(default_port, [this, done](std::string_view action, std::error_code error) {
         action_ = action;
@@ -18,11 +21,13 @@ class BlockingConnection final : public Connection {
   }
 
   void send(std::string_view bytes) override {
-    while (!bytes.empty()) bytes.remove_prefix(wait("send", [&](auto done) { wire_->write_some(bytes, done); }));
+    while (!bytes.empty())
+      bytes.remove_prefix(wait("send", [&](auto done) { wire_->write_some(bytes, done); }));
   }
 
   std::size_t receive(std::span<char> into) override {
-    return wait("get a reply", [&](auto done) { wire_->read_some(into.data(), into.size(), done); });
+    return wait("get a reply",
+                [&](auto done) { wire_->read_some(into.data(), into.size(), done); });
   }
 
  private:
@@ -59,7 +64,8 @@ class BlockingConnection final : public Connection {
 
 }  // namespace
 
-Network::Network(ServerOptions options) : options_(std::move(options)), dialer_(std::make_shared<Dialer>(options_)) {}
+Network::Network(ServerOptions options)
+    : options_(std::move(options)), dialer_(std::make_shared<Dialer>(options_)) {}
 
 std::unique_ptr<Connection> Network::connect(const std::string& server, int default_port) {
   return std::make_unique<BlockingConnection>(*dialer_, server, default_port, options_.timeout);

@@ -27,7 +27,9 @@ struct Sockets::Channel {
 };
 
 Sockets::Sockets(const ServerOptions& options, int default_port, Listener& listener)
-    : dialer_(std::make_unique<Dialer>(options)), default_port_(default_port), listener_(listener) {}
+    : dialer_(std::make_unique<Dialer>(options)),
+      default_port_(default_port),
+      listener_(listener) {}
 
 Sockets::~Sockets() {
   for (std::uint32_t id = 0; id < channels_.size(); ++id) close(id);
@@ -60,11 +62,12 @@ void Sockets::send(std::uint32_t id, const std::string& address, std::string& by
     channel = std::make_shared<Channel>();
     channel->id = id;
     channel->wire = std::make_shared<Wire>(*dialer_, address);
-    channel->wire->open(default_port_, [this, own = channel](std::string_view action, std::error_code error) {
-      if (!survives(*own, action, error)) return;
-      read(own);
-      write(own);
-    });
+    channel->wire->open(default_port_,
+                        [this, own = channel](std::string_view action, std::error_code error) {
+                          if (!survives(*own, action, error)) return;
+                          read(own);
+                          write(own);
+                        });
   }
   channel->waiting.empty() ? channel->waiting.swap(bytes) : void(channel->waiting += bytes);
   if (!channel->is_writing) write(channel);
@@ -83,31 +86,34 @@ void Sockets::write(const std::shared_ptr<Channel>& channel) {
                             [this, channel](std::error_code error, std::size_t count) {
                               if (!survives(*channel, "send", error)) return;
                               channel->written += count;
-                              if (channel->written < channel->writing.size()) listener_.progressed(channel->id);
+                              if (channel->written < channel->writing.size())
+                                listener_.progressed(channel->id);
                               write(channel);
                             });
 }
 
 void Sockets::read(const std::shared_ptr<Channel>& channel) {
   const std::size_t wanted = 2 * (channel->unused + least_room);
-  if (channel->capacity < channel->unused + least_room || channel->capacity > std::max(wanted, most_kept)) {
+  if (channel->capacity < channel->unused + least_room ||
+      channel->capacity > std::max(wanted, most_kept)) {
     auto buffer = std::make_unique_for_overwrite<char[]>(wanted);
     std::copy_n(channel->buffer.get(), channel->unused, buffer.get());
     channel->buffer = std::move(buffer);
     channel->capacity = wanted;
   }
-  channel->wire->read_some(channel->buffer.get() + channel->unused, channel->capacity - channel->unused,
-                           [this, channel](std::error_code error, std::size_t count) {
-                             if (!survives(*channel, "get a reply", error)) return;
-                             has_told_ = true;
-                             char* bytes = channel->buffer.get();
-                             channel->unused += count;
-                             const std::size_t used = listener_.received(channel->id, {bytes, channel->unused});
-                             if (channel->wire->is_closed()) return;
-                             channel->unused -= used;
-                             if (used > 0) std::memmove(bytes, bytes + used, channel->unused);
-                             read(channel);
-                           });
+  channel->wire->read_some(
+      channel->buffer.get() + channel->unused, channel->capacity - channel->unused,
+      [this, channel](std::error_code error, std::size_t count) {
+        if (!survives(*channel, "get a reply", error)) return;
+        has_told_ = true;
+        char* bytes = channel->buffer.get();
+        channel->unused += count;
+        const std::size_t used = listener_.received(channel->id, {bytes, channel->unused});
+        if (channel->wire->is_closed()) return;
+        channel->unused -= used;
+        if (used > 0) std::memmove(bytes, bytes + used, channel->unused);
+        read(channel);
+      });
 }
 
 void Sockets::wait(std::chrono::steady_clock::time_point deadline) {

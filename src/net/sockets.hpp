@@ -11,8 +11,8 @@ namespace keywheel::detail {
 
 struct Dialer;
 
-/// Many connections on one thread, none of which waits for another. Each has a small number that the
-/// caller chooses. It has no timeouts of its own.
+/// Many connections on one thread, none of which waits for another. Each has a small number that
+/// the caller chooses. It has no timeouts of its own.
 class Sockets {
  public:
   /// These are called only within `wait`, and may call `send` and `close`.

@@ -36,14 +36,16 @@ asio::ssl::context tls_settings(const ServerOptions& options) {
 }  // namespace
 
 Dialer::Dialer(const ServerOptions& options) {
-  if (options.tls || !options.ca_file.empty() || !options.certificate_file.empty() || !options.key_file.empty())
+  if (options.tls || !options.ca_file.empty() || !options.certificate_file.empty() ||
+      !options.key_file.empty())
     tls = tls_settings(options);
 }
 
 Error Wire::failure(std::string_view action, std::error_code error) const {
   const bool denied = error.category() == asio::error::get_ssl_category();
   return {denied ? ErrorCode::denied : ErrorCode::unavailable,
-          server_ + ": cannot " + std::string(action) + ": " + (error == asio::error::eof ? "it closed the connection" : error.message())};
+          server_ + ": cannot " + std::string(action) + ": " +
+              (error == asio::error::eof ? "it closed the connection" : error.message())};
 }
 
 void Wire::close() {
@@ -63,28 +65,33 @@ void Wire::open(int default_port, Opened opened) {
   step_ = "connect";
   try {
     const std::size_t path = server_.starts_with("unix:") ? server_.find(':') + 1 : 0;
-    if (server_[path] == '/') return connect({asio::local::stream_protocol::endpoint(server_.substr(path))}, "");
+    if (server_[path] == '/')
+      return connect({asio::local::stream_protocol::endpoint(server_.substr(path))}, "");
     const HostPort address(server_);
     const std::string host(address.bare_host());
     const std::uint32_t port = address.port.empty() ? default_port : address.port_number();
     if (port > UINT16_MAX) throw std::system_error(asio::error::invalid_argument);
     std::error_code is_name;
     const asio::ip::address number = asio::ip::make_address(host, is_name);
-    is_name ? look_up(host, std::to_string(port)) : connect({asio::ip::tcp::endpoint(number, static_cast<std::uint16_t>(port))}, host);
+    is_name ? look_up(host, std::to_string(port))
+            : connect({asio::ip::tcp::endpoint(number, static_cast<std::uint16_t>(port))}, host);
   } catch (const std::system_error& error) {
-    asio::post(*dialer_.context, [self = shared_from_this(), code = error.code()] { self->finish_opening(code); });
+    asio::post(*dialer_.context,
+               [self = shared_from_this(), code = error.code()] { self->finish_opening(code); });
   }
 }
 
 void Wire::look_up(const std::string& host, const std::string& port) {
   step_ = "look up its name";
   looking_up_.emplace(dialer_.context->get_executor());
-  // The system's resolver cannot be cancelled, and Asio's would make every other name wait behind it.
+  // The system's resolver cannot be cancelled, and Asio's would make every other name wait behind
+  // it.
   std::thread([context = dialer_.context, wire = weak_from_this(), host, port] {
     asio::io_context own;
     std::error_code error;
     Endpoints endpoints;
-    for (const auto& found : asio::ip::tcp::resolver(own).resolve(host, port, error)) endpoints.emplace_back(found.endpoint());
+    for (const auto& found : asio::ip::tcp::resolver(own).resolve(host, port, error))
+      endpoints.emplace_back(found.endpoint());
     asio::post(*context, [wire, host, error, endpoints] {
       const std::shared_ptr<Wire> self = wire.lock();
       if (!self || self->is_closed_) return;
@@ -96,12 +103,13 @@ void Wire::look_up(const std::string& host, const std::string& port) {
 
 void Wire::connect(const Endpoints& endpoints, const std::string& host) {
   step_ = "connect";
-  asio::async_connect(socket_, endpoints, [self = shared_from_this(), host](std::error_code error, const auto&) {
-    if (error || self->is_closed_) return self->finish_opening(error);
-    std::error_code not_tcp;
-    std::ignore = self->socket_.set_option(asio::ip::tcp::no_delay(true), not_tcp);
-    self->dialer_.tls && !host.empty() ? self->start_tls(host) : self->finish_opening({});
-  });
+  asio::async_connect(
+      socket_, endpoints, [self = shared_from_this(), host](std::error_code error, const auto&) {
+        if (error || self->is_closed_) return self->finish_opening(error);
+        std::error_code not_tcp;
+        std::ignore = self->socket_.set_option(asio::ip::tcp::no_delay(true), not_tcp);
+        self->dialer_.tls && !host.empty() ? self->start_tls(host) : self->finish_opening({});
+      });
 }
 
 void Wire::start_tls(const std::string& host) {
@@ -110,7 +118,9 @@ void Wire::start_tls(const std::string& host) {
   tls_->set_verify_mode(asio::ssl::verify_peer);
   tls_->set_verify_callback(asio::ssl::host_name_verification(host));
   SSL_set_tlsext_host_name(tls_->native_handle(), host.c_str());
-  tls_->async_handshake(asio::ssl::stream_base::client, [self = shared_from_this()](std::error_code error) { self->finish_opening(error); });
+  tls_->async_handshake(
+      asio::ssl::stream_base::client,
+      [self = shared_from_this()](std::error_code error) { self->finish_opening(error); });
 }
 
 }  // namespace keywheel::detail

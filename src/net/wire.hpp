@@ -24,13 +24,14 @@ struct Dialer {
   std::optional<asio::ssl::context> tls;
 };
 
-/// A stream to a server, over TCP, TLS or a Unix socket. Nothing waits: handlers run in the Dialer's
-/// context, and must hold the Wire alive.
+/// A stream to a server, over TCP, TLS or a Unix socket. Nothing waits: handlers run in the
+/// Dialer's context, and must hold the Wire alive.
 class Wire : public std::enable_shared_from_this<Wire> {
  public:
   using Opened = std::function<void(std::string_view action, std::error_code)>;
 
-  Wire(Dialer& dialer, std::string server) : dialer_(dialer), server_(std::move(server)), socket_(*dialer.context) {}
+  Wire(Dialer& dialer, std::string server)
+      : dialer_(dialer), server_(std::move(server)), socket_(*dialer.context) {}
 
   /// Looks its name up afresh. `opened` is told what failed, if anything; or nothing after close().
   void open(int default_port, Opened opened);
@@ -40,12 +41,14 @@ class Wire : public std::enable_shared_from_this<Wire> {
   template <class Handler>
   void write_some(std::string_view bytes, Handler&& handler) {
     const auto buffer = asio::buffer(bytes.data(), bytes.size());
-    tls_ ? tls_->async_write_some(buffer, std::forward<Handler>(handler)) : socket_.async_write_some(buffer, std::forward<Handler>(handler));
+    tls_ ? tls_->async_write_some(buffer, std::forward<Handler>(handler))
+         : socket_.async_write_some(buffer, std::forward<Handler>(handler));
   }
   template <class Handler>
   void read_some(char* into, std::size_t size, Handler&& handler) {
     const auto buffer = asio::buffer(into, size);
-    tls_ ? tls_->async_read_some(buffer, std::forward<Handler>(handler)) : socket_.async_read_some(buffer, std::forward<Handler>(handler));
+    tls_ ? tls_->async_read_some(buffer, std::forward<Handler>(handler))
+         : socket_.async_read_some(buffer, std::forward<Handler>(handler));
   }
 
   /// A certificate that cannot be verified is ErrorCode::denied, and all else unavailable.

@@ -83,8 +83,10 @@ void bind_redis(nb::module_& module) {
            [](Self* self, nb::handle store, nb::handle servers, int database) {
              const Source source(store);
              const ServerOptions options = server_options(servers);
-             new (self) Self(without_gil(
-                 [&] { return std::make_shared<RedisPool>(RedisFleet(source.open(), source.following), options, database); }));
+             new (self) Self(without_gil([&] {
+               return std::make_shared<RedisPool>(RedisFleet(source.open(), source.following),
+                                                  options, database);
+             }));
            })
       .def("run", run)
       .def("close", &Self::close);

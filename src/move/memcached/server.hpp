@@ -3,10 +3,10 @@
 #include <functional>
 #include <map>
 
-#include "wire/redis/write.hpp"
 #include "move/key_list.hpp"
-#include "wire/memcached/protocol.hpp"
 #include "net/stream.hpp"
+#include "wire/memcached/protocol.hpp"
+#include "wire/redis/write.hpp"
 
 namespace keywheel::detail::memcached {
 

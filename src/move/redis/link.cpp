@@ -11,7 +11,8 @@ void log_in(Link& link, const ServerOptions& options) {
   std::string command;
   if (!append_login(command, options.user, options.password)) return;
   link.send(command);
-  if (const RedisReply reply = link.receive(); reply.failed()) throw login_error(link.server(), reply.text);
+  if (const RedisReply reply = link.receive(); reply.failed())
+    throw login_error(link.server(), reply.text);
 }
 
 }  // namespace
@@ -22,7 +23,8 @@ Item Link::receive_part() {
   try {
     head = parse_head(line);
   } catch (const Error& error) {
-    throw Error(ErrorCode::unavailable, server_ + ": its reply is not from Redis or Valkey: " + error.what());
+    throw Error(ErrorCode::unavailable,
+                server_ + ": its reply is not from Redis or Valkey: " + error.what());
   }
   if (head.text_bytes >= 0) {
     const auto size = static_cast<std::size_t>(head.text_bytes);
@@ -83,7 +85,8 @@ void Link::select(int database) {
 Link& Links::to(const std::string& server, int database) {
   auto found = links_.find(server);
   const bool is_new = found == links_.end();
-  if (is_new) found = links_.try_emplace(server, server, network_.connect(server, redis_port)).first;
+  if (is_new)
+    found = links_.try_emplace(server, server, network_.connect(server, redis_port)).first;
   try {
     if (is_new) log_in(found->second, network_.options());
     found->second.select(database);

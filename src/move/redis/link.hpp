@@ -5,9 +5,9 @@
 #include <keywheel/error.hpp>
 #include <keywheel/redis_reply.hpp>
 
+#include "net/stream.hpp"
 #include "wire/redis/frame.hpp"
 #include "wire/redis/write.hpp"
-#include "net/stream.hpp"
 
 namespace keywheel::detail {
 
@@ -16,8 +16,8 @@ struct Busy : Error {
   explicit Busy(const std::string& message) : Error(ErrorCode::unavailable, message) {}
 };
 
-/// A conversation with one Redis server, in which each call waits. Replies of any size pass through.
-/// After an Error that is not ErrorCode::server, drop it.
+/// A conversation with one Redis server, in which each call waits. Replies of any size pass
+/// through. After an Error that is not ErrorCode::server, drop it.
 class Link {
  public:
   Link(std::string server, std::unique_ptr<Connection> connection)

@@ -5,8 +5,8 @@
 
 #include <fmt/format.h>
 
-#include "fence/epoch.hpp"
 #include "core/text.hpp"
+#include "fence/epoch.hpp"
 #include "move/move.hpp"
 #include "move/redis/payload.hpp"
 #include "move/redis/servers.hpp"

@@ -2,9 +2,9 @@
 
 #include <thread>
 
-#include "move/redis/link.hpp"
 #include "move/backend.hpp"
 #include "move/redis/info.hpp"
+#include "move/redis/link.hpp"
 
 namespace keywheel::detail {
 

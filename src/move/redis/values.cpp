@@ -5,6 +5,7 @@
 #include <fmt/core.h>
 
 #include "fence/scripts.hpp"
+#include "fence/topology.hpp"
 #include "hash/xxh3.hpp"
 #include "move/redis/payload.hpp"
 #include "move/redis/servers.hpp"

@@ -26,7 +26,8 @@ constexpr std::size_t subcommands_field = 9;
 }
 
 [[noreturn]] void refuse_option(std::string_view command, std::string_view word) {
-  refuse(command, "with " + detail::quoted(word) + " it blocks, or uses keys that it does not name");
+  refuse(command,
+         "with " + detail::quoted(word) + " it blocks, or uses keys that it does not name");
 }
 
 constexpr char lower(char letter) noexcept {
@@ -39,7 +40,8 @@ bool is_word(std::string_view word, std::string_view keyword) noexcept {
 }
 
 bool has_flag(const RedisReply& flags, std::string_view name) {
-  return std::ranges::any_of(flags.items, [&](const RedisReply& flag) { return is_word(flag.text, name); });
+  return std::ranges::any_of(flags.items,
+                             [&](const RedisReply& flag) { return is_word(flag.text, name); });
 }
 
 SplitForm split_form(std::string_view name) {
@@ -84,7 +86,8 @@ void CommandTable::read_specs(const std::string& name, const RedisReply& command
                  .step = std::max<std::int64_t>(number(keys, "keystep"), 1)};
     spec.from = number(begin, spec.keyword.empty() ? "index" : "startfrom");
     can_move = can_move || is_counted || !spec.keyword.empty();
-    const bool is_known = spec.from > 0 && spec.first >= 0 && !keys.items.empty() && !has_flag(field_of(given, "flags"), "incomplete");
+    const bool is_known = spec.from > 0 && spec.first >= 0 && !keys.items.empty() &&
+                          !has_flag(field_of(given, "flags"), "incomplete");
     is_complete = is_complete && is_known;
     if (is_known) entry.specs.push_back(std::move(spec));
   }
@@ -127,7 +130,7 @@ void CommandTable::add(const RedisReply& command) {
 }
 
 const CommandTable::Entries::value_type& CommandTable::find(Words words) const {
-  std::array<char, 128> name;
+  std::array<char, 128> name{};
   std::size_t size = 0;
   const auto find_with = [&](std::string_view word) {
     if (word.size() >= name.size() / 2) refuse(word, "the server has no such command");
@@ -164,7 +167,8 @@ void CommandTable::append_keys(const KeySpec& spec, std::string_view name, Words
   } else if (spec.last < 0) {
     last = (spec.limit > 1 ? first + (count - first) / spec.limit : count) + spec.last;
   }
-  for (std::int64_t i = first; i <= std::min(last, count - 1); i += spec.step) keys.push_back(words[i]);
+  for (std::int64_t i = first; i <= std::min(last, count - 1); i += spec.step)
+    keys.push_back(words[i]);
 }
 
 void CommandTable::check_options(Options options, std::string_view name, Words words,
@@ -199,7 +203,8 @@ CommandTraits CommandTable::inspect(Words words, std::vector<std::string_view>& 
   const std::int64_t count = std::ssize(words);
   const SplitForm form = entry.traits.split;
   if ((entry.arity > 0 ? count != entry.arity : count + entry.arity < 0) ||
-      (count - 1 - form.trailing_words) % form.words_per_key != 0 || (entry.traits.has_cursor && count < 3)) {
+      (count - 1 - form.trailing_words) % form.words_per_key != 0 ||
+      (entry.traits.has_cursor && count < 3)) {
     refuse(name, "it has the wrong number of arguments");
   }
   const std::size_t before = keys.size();

@@ -34,8 +34,8 @@ class CommandTable {
  private:
   /// One run of keys, as one of Redis's key specifications has it.
   struct KeySpec {
-    /// The run is found from the word at this place, or with a keyword, from the one after the first
-    /// such word from there on.
+    /// The run is found from the word at this place, or with a keyword, from the one after the
+    /// first such word from there on.
     std::int64_t from = 0;
     std::string keyword{};
     /// If not negative, the word this far on counts the keys, and `first` is how far on they begin.
@@ -68,8 +68,10 @@ class CommandTable {
   void add(const RedisReply& command);
   static void read_specs(const std::string& name, const RedisReply& command, Entry& entry);
   [[nodiscard]] const Entries::value_type& find(Words words) const;
-  static void append_keys(const KeySpec& spec, std::string_view name, Words words, std::vector<std::string_view>& keys);
-  static void check_options(Options options, std::string_view name, Words words, std::vector<std::string_view>& keys);
+  static void append_keys(const KeySpec& spec, std::string_view name, Words words,
+                          std::vector<std::string_view>& keys);
+  static void check_options(Options options, std::string_view name, Words words,
+                            std::vector<std::string_view>& keys);
 
   Entries entries_;
 };

@@ -10,7 +10,8 @@ namespace keywheel::detail {
   if (text.starts_with("NOAUTH"))
     return {ErrorCode::denied, server + ": it needs a password; set KEYWHEEL_SERVER_PASSWORD"};
   const bool is_passing = text.starts_with("ERR max number of clients");
-  return {is_passing ? ErrorCode::unavailable : ErrorCode::server, server + ": " + std::string(text)};
+  return {is_passing ? ErrorCode::unavailable : ErrorCode::server,
+          server + ": " + std::string(text)};
 }
 
 /// For one that AUTH got. It is not shown, as a server that does not know AUTH repeats its words.

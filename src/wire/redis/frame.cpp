@@ -48,7 +48,8 @@ std::size_t end_of(const Head& head, std::string_view bytes, std::size_t feed) {
   if (head.text_bytes < 0) return feed + 1;
   const std::size_t end = feed + 3 + static_cast<std::size_t>(head.text_bytes);
   if (end > bytes.size()) return 0;
-  if (bytes[end - 2] != '\r' || bytes[end - 1] != '\n') malformed("a string that is longer than it says");
+  if (bytes[end - 2] != '\r' || bytes[end - 1] != '\n')
+    malformed("a string that is longer than it says");
   return end;
 }
 
@@ -96,7 +97,8 @@ Head parse_head(std::string_view line) {
 std::size_t ReplyFramer::next(std::string_view bytes) {
   while (true) {
     const std::size_t feed = find_line_feed(bytes, position_ + std::exchange(searched_, 0));
-    if (std::min(feed, bytes.size()) - position_ > frame_limits::line_bytes) too_large("a line is over 1 MiB");
+    if (std::min(feed, bytes.size()) - position_ > frame_limits::line_bytes)
+      too_large("a line is over 1 MiB");
     if (feed == std::string_view::npos) {
       searched_ = bytes.size() - position_;
       return 0;
@@ -121,7 +123,8 @@ std::size_t RequestFramer::next(std::string_view bytes, std::vector<std::string_
   do {
     const std::size_t feed = bytes.substr(0, position_ + longest_line).find('\n', position_);
     if (feed == std::string_view::npos) {
-      if (bytes.size() >= position_ + longest_line) malformed(bytes.substr(position_, longest_line));
+      if (bytes.size() >= position_ + longest_line)
+        malformed(bytes.substr(position_, longest_line));
       return 0;
     }
     const std::string_view line = line_before(bytes, position_, feed);
@@ -152,7 +155,8 @@ Item FrameReader::next() {
       head.item.text = rest_.substr(0, head.text_bytes);
       rest_.remove_prefix(head.item.text.size() + 2);
       // It begins with its format, such as "txt:".
-      if (is_verbatim) head.item.text.remove_prefix(std::min<std::size_t>(head.item.text.size(), 4));
+      if (is_verbatim)
+        head.item.text.remove_prefix(std::min<std::size_t>(head.item.text.size(), 4));
     }
     if (!head.is_attribute) return head.item;
     for (std::int64_t i = 0; i < head.item.integer; ++i) take();

@@ -34,7 +34,8 @@ void SplitRequest::share_out(std::string_view reply, std::size_t count,
   if (form_.merge == Merge::sum && first.kind == Kind::integer) {
     std::fill(replies.begin() + 1, replies.end(), ":0\r\n");
   } else if (form_.merge == Merge::values && first.kind != Kind::error) {
-    const bool fits = first.kind == Kind::array && first.integer == static_cast<std::int64_t>(count);
+    const bool fits =
+        first.kind == Kind::array && first.integer == static_cast<std::int64_t>(count);
     for (std::string_view& own : replies)
       own = fits ? reader.take() : "-ERR the server's reply does not have an item for each key\r\n";
   }

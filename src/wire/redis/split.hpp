@@ -26,8 +26,8 @@ struct SplitForm {
   std::uint8_t trailing_words = 0;
 };
 
-/// A request, cut into a part for each key. Any parts can be joined again into one request. It holds
-/// only views of the request's bytes.
+/// A request, cut into a part for each key. Any parts can be joined again into one request. It
+/// holds only views of the request's bytes.
 class SplitRequest {
  public:
   /// `request` is framed, and has the right number of words for `form`.
@@ -41,7 +41,8 @@ class SplitRequest {
   [[nodiscard]] std::string_view end() const noexcept { return trailing_; }
 
   /// Shares out the reply to such a request. The replies point into it, or are constants.
-  void share_out(std::string_view reply, std::size_t count, std::vector<std::string_view>& replies) const;
+  void share_out(std::string_view reply, std::size_t count,
+                 std::vector<std::string_view>& replies) const;
   /// The reply to the whole request, from that of each part. The first error stands for all.
   [[nodiscard]] std::string merge(std::span<const std::string> replies) const;
 

@@ -110,6 +110,7 @@ class Servers {
   [[nodiscard]] virtual bool can_name(std::string_view key) const noexcept = 0;
   /// Fills in each size that is 0. It stays so for a key that is gone.
   virtual void measure(const std::string& server, int database, std::span<Entry> entries) = 0;
+  /// Online, a key that is marked counts too.
   [[nodiscard]] virtual std::vector<bool> holds(const std::string& server, int database,
                                                 Words keys) = 0;
   /// Brings measured entries up to date. Their `cas` must be 0, or from this run of this server.

@@ -107,18 +107,18 @@ void RedisServers::measure(const std::string& server, int database, std::span<En
 }
 
 std::vector<bool> RedisServers::holds(const std::string& server, int database, Words keys) {
-  std::vector<bool> answers = backend_.marks.empty()
-                                  ? std::vector<bool>(keys.size())
-                                  : marked(server, database, backend_.marks, keys);
+  std::vector<bool> answers(keys.size());
   std::string commands;
   for (const std::string_view key : keys) append_command(commands, {"EXISTS", key});
   retrying([&] {
     Link& link = links_.to(server, database);
     link.send(commands);
-    for (std::size_t i = 0; i < keys.size(); ++i) {
-      if (link.checked_part().integer != 0) answers[i] = true;
-    }
+    for (std::size_t i = 0; i < keys.size(); ++i) answers[i] = link.checked_part().integer != 0;
   });
+  if (backend_.marks.empty() || std::ranges::count(answers, false) == 0) return answers;
+  // Last, as a client marks a key before it deletes it.
+  const std::vector<bool> marks = marked(server, database, backend_.marks, keys);
+  for (std::size_t i = 0; i < keys.size(); ++i) answers[i] = answers[i] || marks[i];
   return answers;
 }
 

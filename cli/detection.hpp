@@ -7,7 +7,7 @@
 
 #include <keywheel/cluster.hpp>
 
-#include "observations.hpp"
+#include "io/observations.hpp"
 
 namespace keywheel::cli {
 

@@ -4,7 +4,7 @@
 
 #include <fmt/core.h>
 
-#include "figures.hpp"
+#include "report/figures.hpp"
 
 namespace keywheel::cli {
 

@@ -5,11 +5,11 @@
 #include <fmt/core.h>
 #include <keywheel/version.hpp>
 
-#include "commands.hpp"
+#include "args/help.hpp"
+#include "args/parser.hpp"
+#include "commands/commands.hpp"
 #include "core/text.hpp"
-#include "help.hpp"
-#include "output.hpp"
-#include "parser.hpp"
+#include "io/output.hpp"
 
 namespace keywheel::cli {
 namespace {

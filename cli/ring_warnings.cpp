@@ -6,9 +6,9 @@
 #include <fmt/core.h>
 
 #include "core/text.hpp"
-#include "figures.hpp"
-#include "findings.hpp"
-#include "output.hpp"
+#include "io/output.hpp"
+#include "report/figures.hpp"
+#include "report/findings.hpp"
 #include "store/stores.hpp"
 
 namespace keywheel::cli {

@@ -1,8 +1,8 @@
 # The `fuzz` preset builds these, and instruments the libraries too.
 
 # The command's parsers. The preset leaves the command itself out.
-set(cli_sources byte_scan command figures json_text key_reader node_arguments observations output
-    progress records script_line what_if)
+set(cli_sources args/command args/node_arguments args/script_line commands/what_if io/byte_scan
+    io/key_reader io/observations io/output io/progress io/records report/figures report/json_text)
 list(TRANSFORM cli_sources REPLACE ".+" "${PROJECT_SOURCE_DIR}/cli/\\0.cpp")
 add_library(fuzz_cli STATIC ${cli_sources})
 keywheel_target_defaults(fuzz_cli)

@@ -1,4 +1,4 @@
-#include "node_arguments.hpp"
+#include "args/node_arguments.hpp"
 #include "store/etcd/address.hpp"
 #include "target.hpp"
 

@@ -6,8 +6,8 @@
 
 #include "formats/encoding.hpp"
 #include "import/config_text.hpp"
-#include "key_reader.hpp"
-#include "output.hpp"
+#include "io/key_reader.hpp"
+#include "io/output.hpp"
 #include "target.hpp"
 
 // In place of the command's own, whose warnings would fill the log.

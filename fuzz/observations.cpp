@@ -1,4 +1,4 @@
-#include "observations.hpp"
+#include "io/observations.hpp"
 #include "target.hpp"
 
 namespace keywheel::fuzz {

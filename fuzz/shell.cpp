@@ -1,11 +1,11 @@
 #include <algorithm>
 #include <charconv>
 
+#include "args/script_line.hpp"
+#include "commands/what_if.hpp"
 #include "core/text.hpp"
 #include "import/config_text.hpp"
-#include "script_line.hpp"
 #include "target.hpp"
-#include "what_if.hpp"
 
 namespace keywheel::fuzz {
 namespace {

@@ -6,7 +6,7 @@
 #include <keywheel/error.hpp>
 #include <keywheel/ring_file.hpp>
 
-#include "command.hpp"
+#include "args/command.hpp"
 
 namespace keywheel::fuzz {
 

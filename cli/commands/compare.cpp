@@ -1,13 +1,13 @@
 #include <fmt/format.h>
 
-#include "commands.hpp"
+#include "args/option_text.hpp"
+#include "commands/commands.hpp"
 #include "comparison.hpp"
-#include "figures.hpp"
-#include "json_text.hpp"
-#include "option_text.hpp"
-#include "reports.hpp"
-#include "rings.hpp"
-#include "table.hpp"
+#include "io/rings.hpp"
+#include "report/figures.hpp"
+#include "report/json_text.hpp"
+#include "report/reports.hpp"
+#include "report/table.hpp"
 
 namespace keywheel::cli {
 namespace {

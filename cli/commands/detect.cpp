@@ -4,14 +4,14 @@
 #include <keywheel/error.hpp>
 #include <keywheel/ring_file.hpp>
 
-#include "commands.hpp"
-#include "config_arguments.hpp"
+#include "args/config_arguments.hpp"
+#include "args/option_text.hpp"
+#include "commands/commands.hpp"
 #include "detection.hpp"
-#include "figures.hpp"
-#include "json_text.hpp"
-#include "option_text.hpp"
-#include "reports.hpp"
-#include "table.hpp"
+#include "report/figures.hpp"
+#include "report/json_text.hpp"
+#include "report/reports.hpp"
+#include "report/table.hpp"
 
 namespace keywheel::cli {
 namespace {

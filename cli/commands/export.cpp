@@ -1,9 +1,9 @@
 #include <keywheel/error.hpp>
 #include <keywheel/import.hpp>
 
-#include "commands.hpp"
-#include "output.hpp"
-#include "rings.hpp"
+#include "commands/commands.hpp"
+#include "io/output.hpp"
+#include "io/rings.hpp"
 
 namespace keywheel::cli {
 namespace {

@@ -3,10 +3,10 @@
 #include <fmt/format.h>
 #include <keywheel/version.hpp>
 
-#include "commands.hpp"
+#include "args/help.hpp"
+#include "commands/commands.hpp"
 #include "core/text.hpp"
-#include "help.hpp"
-#include "output.hpp"
+#include "io/output.hpp"
 
 namespace keywheel::cli {
 namespace {

@@ -1,11 +1,11 @@
 #include <fmt/format.h>
 #include <keywheel/ring_file.hpp>
 
-#include "commands.hpp"
-#include "json_text.hpp"
-#include "reports.hpp"
-#include "rings.hpp"
-#include "table.hpp"
+#include "commands/commands.hpp"
+#include "io/rings.hpp"
+#include "report/json_text.hpp"
+#include "report/reports.hpp"
+#include "report/table.hpp"
 
 namespace keywheel::cli {
 namespace {

@@ -1,10 +1,10 @@
 #include <keywheel/ring_file.hpp>
 
-#include "cluster_arguments.hpp"
-#include "commands.hpp"
-#include "config_arguments.hpp"
+#include "args/cluster_arguments.hpp"
+#include "args/config_arguments.hpp"
+#include "commands/commands.hpp"
 #include "core/text.hpp"
-#include "output.hpp"
+#include "io/output.hpp"
 
 namespace keywheel::cli {
 namespace {

@@ -1,13 +1,13 @@
 #include <keywheel/error.hpp>
 
-#include "cluster_arguments.hpp"
-#include "commands.hpp"
+#include "args/cluster_arguments.hpp"
+#include "args/node_arguments.hpp"
+#include "commands/commands.hpp"
 #include "core/addresses.hpp"
-#include "node_arguments.hpp"
-#include "reports.hpp"
+#include "io/rings.hpp"
+#include "report/reports.hpp"
+#include "report/table.hpp"
 #include "ring_warnings.hpp"
-#include "rings.hpp"
-#include "table.hpp"
 
 namespace keywheel::cli {
 namespace {

@@ -2,10 +2,10 @@
 
 #include <keywheel/limits.hpp>
 
-#include "commands.hpp"
-#include "key_reader.hpp"
-#include "records.hpp"
-#include "rings.hpp"
+#include "commands/commands.hpp"
+#include "io/key_reader.hpp"
+#include "io/records.hpp"
+#include "io/rings.hpp"
 
 namespace keywheel::cli {
 namespace {

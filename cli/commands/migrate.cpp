@@ -2,13 +2,13 @@
 
 #include <thread>
 
-#include "cluster_arguments.hpp"
-#include "commands.hpp"
-#include "migration_report.hpp"
-#include "progress.hpp"
-#include "rings.hpp"
-#include "stop_signals.hpp"
-#include "table.hpp"
+#include "args/cluster_arguments.hpp"
+#include "commands/commands.hpp"
+#include "io/progress.hpp"
+#include "io/rings.hpp"
+#include "io/stop_signals.hpp"
+#include "report/migration_report.hpp"
+#include "report/table.hpp"
 
 namespace keywheel::cli {
 namespace {

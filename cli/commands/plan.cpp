@@ -4,15 +4,15 @@
 #include <fmt/core.h>
 #include <keywheel/report_json.hpp>
 
-#include "commands.hpp"
+#include "commands/commands.hpp"
 #include "formats/atomic_file.hpp"
 #include "gate.hpp"
-#include "html/report.hpp"
-#include "records.hpp"
-#include "reports.hpp"
-#include "rings.hpp"
-#include "table.hpp"
-#include "user_keys.hpp"
+#include "io/records.hpp"
+#include "io/rings.hpp"
+#include "io/user_keys.hpp"
+#include "report/html/report.hpp"
+#include "report/reports.hpp"
+#include "report/table.hpp"
 
 namespace keywheel::cli {
 namespace {

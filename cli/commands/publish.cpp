@@ -3,14 +3,14 @@
 #include <keywheel/report_json.hpp>
 #include <keywheel/ring_file.hpp>
 
-#include "commands.hpp"
+#include "commands/commands.hpp"
 #include "core/addresses.hpp"
-#include "reports.hpp"
+#include "io/rings.hpp"
+#include "report/reports.hpp"
+#include "report/risk.hpp"
+#include "report/table.hpp"
 #include "ring_warnings.hpp"
-#include "rings.hpp"
-#include "risk.hpp"
 #include "store/readers.hpp"
-#include "table.hpp"
 
 namespace keywheel::cli {
 namespace {

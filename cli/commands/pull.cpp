@@ -6,10 +6,10 @@
 #include <keywheel/follower.hpp>
 #include <keywheel/ring_file.hpp>
 
-#include "commands.hpp"
-#include "output.hpp"
-#include "rings.hpp"
-#include "stop_signals.hpp"
+#include "commands/commands.hpp"
+#include "io/output.hpp"
+#include "io/rings.hpp"
+#include "io/stop_signals.hpp"
 
 namespace keywheel::cli {
 namespace {

@@ -7,13 +7,13 @@
 #include <fmt/core.h>
 #include <keywheel/error.hpp>
 
-#include "cluster_arguments.hpp"
-#include "commands.hpp"
+#include "args/cluster_arguments.hpp"
+#include "args/script_line.hpp"
+#include "commands/commands.hpp"
+#include "commands/what_if.hpp"
 #include "formats/encoding.hpp"
-#include "output.hpp"
-#include "rings.hpp"
-#include "script_line.hpp"
-#include "what_if.hpp"
+#include "io/output.hpp"
+#include "io/rings.hpp"
 
 namespace keywheel::cli {
 namespace {

@@ -3,14 +3,14 @@
 #include <keywheel/limits.hpp>
 #include <keywheel/report_json.hpp>
 
-#include "commands.hpp"
-#include "figures.hpp"
+#include "commands/commands.hpp"
 #include "formats/atomic_file.hpp"
-#include "html/report.hpp"
-#include "reports.hpp"
-#include "rings.hpp"
-#include "table.hpp"
-#include "user_keys.hpp"
+#include "io/rings.hpp"
+#include "io/user_keys.hpp"
+#include "report/figures.hpp"
+#include "report/html/report.hpp"
+#include "report/reports.hpp"
+#include "report/table.hpp"
 
 namespace keywheel::cli {
 namespace {

@@ -3,14 +3,14 @@
 
 #include <fmt/format.h>
 
-#include "commands.hpp"
+#include "commands/commands.hpp"
 #include "core/text.hpp"
-#include "figures.hpp"
-#include "json_text.hpp"
-#include "migration_report.hpp"
-#include "reports.hpp"
-#include "rings.hpp"
-#include "table.hpp"
+#include "io/rings.hpp"
+#include "report/figures.hpp"
+#include "report/json_text.hpp"
+#include "report/migration_report.hpp"
+#include "report/reports.hpp"
+#include "report/table.hpp"
 
 namespace keywheel::cli {
 namespace {

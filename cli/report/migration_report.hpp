@@ -1,0 +1,19 @@
+#pragma once
+
+#include <keywheel/migration.hpp>
+
+#include "report/reports.hpp"
+
+namespace keywheel::cli {
+
+void print_summary(Output& out, const MigrationSummary& summary, ReportStyle style);
+void print_survey(Output& out, const MoveSurvey& survey, ReportStyle style);
+
+/// The keys that a summary names, and its notes.
+void print_findings(Output& out, const MigrationSummary& summary);
+
+/// The servers and the verdict, without the problems.
+void print_health(Output& out, const FleetHealth& health, std::size_t max_rows);
+[[nodiscard]] std::string health_json(const FleetHealth& health);
+
+}  // namespace keywheel::cli

@@ -54,12 +54,14 @@ test-asan:
 	ctest --preset asan
 	KEYWHEEL_BIN=$(CURDIR)/build/asan/bin/keywheel $(PYTEST) -m 'not unsanitized'
 
-# Only the tests that start threads.
+# Only the tests that start threads: the library's, and the mover and the client under load.
 test-tsan:
 	@scripts/setup build test
 	@cmake --preset tsan --log-level=WARNING -DKEYWHEEL_WERROR=$(WERROR) >/dev/null
-	@cmake --build --preset tsan --target threads_tests
+	@cmake --build --preset tsan --target threads_tests keywheel_cli keywheel_load example_redis_shell
 	ctest --preset tsan -R threads_tests
+	KEYWHEEL_BIN=$(CURDIR)/build/tsan/bin/keywheel TSAN_OPTIONS=halt_on_error=1 $(PYTEST) -m 'not unsanitized' \
+	  tests/proof tests/migrate/test_client.py tests/migrate/test_online.py tests/migrate/test_stopped.py
 
 fuzz:
 	@scripts/setup build fuzz

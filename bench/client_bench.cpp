@@ -45,7 +45,9 @@ class Fleet {
     const auto stop_at_copy = [&](const keywheel::MigrationProgress& now) {
       if (now.step == "copy") stop.request_stop();
     };
-    if (keywheel::migrate_online(*store, grown, {.stop = stop.get_token(), .on_progress = stop_at_copy}).complete)
+    if (keywheel::migrate_online(*store, grown,
+                                 {.stop = stop.get_token(), .on_progress = stop_at_copy})
+            .complete)
       throw std::runtime_error("the migration did not stop");
   }
 
@@ -90,7 +92,8 @@ class PlainClient {
   std::string load_script(const char* script) {
     std::string name;
     for (const Connection& connection : connections_) {
-      auto* reply = static_cast<redisReply*>(redisCommand(connection.get(), "SCRIPT LOAD %s", script));
+      auto* reply =
+          static_cast<redisReply*>(redisCommand(connection.get(), "SCRIPT LOAD %s", script));
       check(reply != nullptr && reply->type == REDIS_REPLY_STRING);
       name.assign(reply->str, reply->len);
       freeReplyObject(reply);
@@ -110,7 +113,8 @@ class PlainClient {
       words[form.key] = key.data();
       sizes[form.key] = key.size();
       asked_.push_back(connections_[ring_.locate(key)].get());
-      redisAppendCommandArgv(asked_.back(), static_cast<int>(form.words.size()), words.data(), sizes.data());
+      redisAppendCommandArgv(asked_.back(), static_cast<int>(form.words.size()), words.data(),
+                             sizes.data());
     }
     for (const Connection& connection : connections_) {
       for (int done = 0; done == 0;) check(redisBufferWrite(connection.get(), &done) == REDIS_OK);
@@ -137,7 +141,8 @@ class PlainClient {
 
 class GuardedClient {
  public:
-  explicit GuardedClient(const Fleet& fleet) : client_(keywheel::RedisFleet(fleet.store), keywheel::ServerOptions{}) {}
+  explicit GuardedClient(const Fleet& fleet)
+      : client_(keywheel::RedisFleet(fleet.store), keywheel::ServerOptions{}) {}
 
   void run(Batch keys, const Form& form) {
     pipeline_.clear();
@@ -163,7 +168,8 @@ const Form get{"GET", {"GET", ""}, 1};
 
 template <class Client>
 void run_all(Client& client, Batch keys, const Form& form, std::size_t depth) {
-  for (std::size_t i = 0; i + depth <= keys.size(); i += depth) client.run(keys.subspan(i, depth), form);
+  for (std::size_t i = 0; i + depth <= keys.size(); i += depth)
+    client.run(keys.subspan(i, depth), form);
 }
 
 void run_stable(Batch keys) {
@@ -180,8 +186,15 @@ void run_stable(Batch keys) {
   };
 
   table("The guarded client on a stable ring, thousand commands a second",
-        {"Command", "Pipeline depth", "`RedisClient`", "hiredis", "Share of hiredis (1.1x at depth 500; 0.85x for EVALSHA)"});
-  for (const Case& one : {Case{set, 1, 0}, {set, 50, 0}, {set, 500, 1.1}, {get, 1, 0}, {get, 50, 0}, {get, 500, 1.1}, {evalsha, 1000, 0.85}}) {
+        {"Command", "Pipeline depth", "`RedisClient`", "hiredis",
+         "Share of hiredis (1.1x at depth 500; 0.85x for EVALSHA)"});
+  for (const Case& one : {Case{set, 1, 0},
+                          {set, 50, 0},
+                          {set, 500, 1.1},
+                          {get, 1, 0},
+                          {get, 50, 0},
+                          {get, 500, 1.1},
+                          {evalsha, 1000, 0.85}}) {
     const std::size_t count = one.depth == 1 ? 1000 : 20'000;
     std::size_t next = 0;
     const auto job = [&](auto& client) -> Job {
@@ -192,15 +205,16 @@ void run_stable(Batch keys) {
       };
     };
     const std::vector<double> times = race({job(guarded), job(plain)}, static_cast<double>(count));
-    row({std::string(one.form.name), std::to_string(one.depth), figure(1e6 / times[0]), figure(1e6 / times[1]),
-         at_least(times[1] / times[0], one.target)});
+    row({std::string(one.form.name), std::to_string(one.depth), figure(1e6 / times[0]),
+         figure(1e6 / times[1]), at_least(times[1] / times[0], one.target)});
   }
 }
 
 void run_moving(Batch keys) {
   constexpr std::size_t depth = 50;
   table("The guarded client during a move, depth 50, thousand commands a second",
-        {"Servers", "Command", "Stable", "Each key's first use", "Later uses", "First over stable (0.5x)", "Later over stable (0.5x)"});
+        {"Servers", "Command", "Stable", "Each key's first use", "Later uses",
+         "First over stable (0.5x)", "Later over stable (0.5x)"});
   for (const int servers : {3, 30}) {
     for (const Form* form : {&set, &get}) {
       Fleet fleet(servers);
@@ -209,14 +223,17 @@ void run_moving(Batch keys) {
       const auto rate = [&] {
         const auto start = std::chrono::steady_clock::now();
         run_all(client, keys, *form, depth);
-        return static_cast<double>(keys.size()) / std::chrono::duration<double, std::milli>(std::chrono::steady_clock::now() - start).count();
+        return static_cast<double>(keys.size()) /
+               std::chrono::duration<double, std::milli>(std::chrono::steady_clock::now() - start)
+                   .count();
       };
       const double stable = rate();
       fleet.begin_to_grow();
       const double first = rate();
       const double later = rate();
-      row({fmt::format("{} to {}", servers, servers + 1), std::string(form->name), figure(stable), figure(first), figure(later),
-           at_least(first / stable, 0.5), at_least(later / stable, 0.5)});
+      row({fmt::format("{} to {}", servers, servers + 1), std::string(form->name), figure(stable),
+           figure(first), figure(later), at_least(first / stable, 0.5),
+           at_least(later / stable, 0.5)});
     }
   }
 }

@@ -7,6 +7,7 @@
 #include "io/progress.hpp"
 #include "io/rings.hpp"
 #include "io/stop_signals.hpp"
+#include "report/advice.hpp"
 #include "report/migration_report.hpp"
 #include "report/table.hpp"
 
@@ -77,8 +78,11 @@ Exit run_migrate(const Arguments& args, Output& out) {
       }};
 
   if (args.has("--dry-run")) {
-    const MoveSurvey survey =
+    MoveSurvey survey =
         survey_move(read_ring(args.value("CURRENT")), read_ring(args.value("NEW")), options);
+    if (!survey.ways.empty()) {
+      survey.summary.notes.push_back(advice(survey.ways).substr(1));
+    }
     progress.reset();
     print_survey(out, survey, style);
     return survey.summary.complete ? Exit::done : Exit::failed;

@@ -6,6 +6,7 @@
 #include "commands/commands.hpp"
 #include "core/text.hpp"
 #include "io/rings.hpp"
+#include "report/advice.hpp"
 #include "report/figures.hpp"
 #include "report/json_text.hpp"
 #include "report/migration_report.hpp"
@@ -132,8 +133,7 @@ Exit run(const Arguments& args, Output& out) {
   }
   if (health && !health->problems.empty()) {
     out.flush();
-    complain(fmt::format("{}{}{}", fmt::join(health->problems, "\n"),
-                         health->advice.empty() ? "" : "\n", health->advice));
+    complain(fmt::format("{}{}", fmt::join(health->problems, "\n"), advice(health->ways)));
   }
   if (health && !health->clients_work) {
     return Exit::failed;

@@ -5,6 +5,7 @@
 
 #include "core/text.hpp"
 #include "io/records.hpp"
+#include "report/advice.hpp"
 #include "report/figures.hpp"
 #include "report/json_text.hpp"
 #include "report/table.hpp"
@@ -172,7 +173,7 @@ std::string health_json(const FleetHealth& health) {
   return nlohmann::ordered_json{{"clients_work", health.clients_work},
                                 {"servers", servers},
                                 {"problems", health.problems},
-                                {"advice", health.advice}}
+                                {"advice", advice(health.ways).erase(0, 1)}}
       .dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
 }
 

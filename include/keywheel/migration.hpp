@@ -1,8 +1,8 @@
 #pragma once
 
 // Moves the data of a Redis, Valkey or memcached fleet with its ring. Link keywheel::move.
-// docs/migrating.md is the runbook. Every function throws Error if it refuses or cannot go on. Its
-// message has a line for each cause, and then the commands that lead on.
+// docs/migrating.md is the runbook. Every function throws Error if it cannot go on: a Refusal,
+// where there is a way on.
 
 #include <cstdint>
 #include <functional>
@@ -14,6 +14,7 @@
 #include <vector>
 
 #include <keywheel/cluster.hpp>
+#include <keywheel/refusal.hpp>
 #include <keywheel/server_options.hpp>
 #include <keywheel/store.hpp>
 
@@ -42,7 +43,7 @@ struct MigrationOptions {
   /// Before old copies are deleted, copies again those that their new owner lacks. Between rings
   /// that are alike, gives each stray to its owner if that lacks it.
   bool refill = false;
-  /// What messages call the two rings, in the commands that they advise.
+  /// What messages call the two rings, also in the ways on.
   std::string current_name = "CURRENT";
   std::string next_name = "NEW";
   /// Ends the work after the batches in hand. Running it again carries on.
@@ -172,7 +173,8 @@ struct MoveSurvey {
   std::vector<BigKey> biggest{};
   /// Whether preflight would refuse it.
   bool refused = false;
-  /// Strays, and in `notes` the causes of that and the ways on.
+  std::vector<WayOn> ways{};
+  /// Strays, and in `notes` the causes of a refusal.
   MigrationSummary summary{};
 };
 
@@ -203,8 +205,7 @@ struct FleetHealth {
   std::vector<Server> servers{};
   /// Not all stop clients: an unfinished move is one too.
   std::vector<std::string> problems{};
-  /// Lines that say what to run.
-  std::string advice{};
+  std::vector<WayOn> ways{};
 };
 
 /// Asks each of the ring's servers once. The ring need not be guarded.

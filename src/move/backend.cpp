@@ -24,7 +24,7 @@ std::vector<int> databases_of(const Cluster& before, const Cluster& after) {
   throw Error(
       ErrorCode::invalid,
       fmt::format("databases: one ring has {} and the other {}, and keys never move between "
-                  "databases; give both the same with `keywheel set RING --databases`",
+                  "databases; give both the same ",
                   fmt::join(before.databases, ","), fmt::join(after.databases, ",")));
 }
 

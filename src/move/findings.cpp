@@ -1,32 +1,11 @@
 #include "move/findings.hpp"
 
 #include <algorithm>
-#include <cctype>
 
 #include <fmt/format.h>
 
 namespace keywheel::detail {
-namespace {
-
-/// As a POSIX shell reads it back. Control characters, which would break the line, become '?'.
-std::string shell_word(const std::string& word) {
-  const auto is_plain = [](unsigned char byte) {
-    return byte < 0x80 &&
-           (std::isalnum(byte) != 0 ||
-            std::string_view("%+,-./:=@_").find(static_cast<char>(byte)) != std::string_view::npos);
-  };
-  if (!word.empty() && std::ranges::all_of(word, is_plain)) return word;
-  std::string text = "'";
-  for (const char byte : word) {
-    const bool is_control = static_cast<unsigned char>(byte) < ' ' || byte == '\x7f';
-    text += byte == '\'' ? "'\\''" : std::string(1, is_control ? '?' : byte);
-  }
-  return text + "'";
-}
-
-}  // namespace
-
-CommandWords operator+(CommandWords words, const CommandWords& more) {
+Request operator+(Request words, const Request& more) {
   words.insert(words.end(), more.begin(), more.end());
   return words;
 }
@@ -49,33 +28,29 @@ void Findings::add(const Error& error) {
   if (std::ranges::count(causes_, error.what()) == 0) causes_.emplace_back(error.what());
 }
 
-void Findings::add_way(std::vector<std::string>& ways, const std::string& condition,
-                       const std::vector<CommandWords>& commands) {
-  std::string text = "\n  " + condition + ":";
-  for (const CommandWords& words : commands) {
-    text += "\n    keywheel";
-    for (const std::string& word : words) text += " " + shell_word(word);
-  }
+void Findings::add_way(std::vector<WayOn>& ways, const std::string& condition,
+                       const std::vector<Request>& commands) {
+  const WayOn way{condition, commands};
   const std::lock_guard lock(mutex_);
-  if (std::ranges::count(ways, text) == 0) ways.push_back(std::move(text));
+  if (std::ranges::count(ways, way) == 0) ways.push_back(way);
 }
 
-void Findings::way(const std::string& condition, const std::vector<CommandWords>& commands) {
+void Findings::way(const std::string& condition, const std::vector<Request>& commands) {
   add_way(ways_, condition, commands);
 }
 
-void Findings::last_way(const std::string& condition, const std::vector<CommandWords>& commands) {
+void Findings::last_way(const std::string& condition, const std::vector<Request>& commands) {
   add_way(last_ways_, condition, commands);
 }
 
-void Findings::default_way(const std::string& condition,
-                           const std::vector<CommandWords>& commands) {
+void Findings::default_way(const std::string& condition, const std::vector<Request>& commands) {
   if (!empty() && ways_.empty()) way(condition, commands);
 }
 
-std::string Findings::advice() const {
-  if (ways_.empty() && last_ways_.empty()) return "";
-  return fmt::format("To go on:{}{}", fmt::join(ways_, ""), fmt::join(last_ways_, ""));
+std::vector<WayOn> Findings::ways() const {
+  std::vector<WayOn> all = ways_;
+  all.insert(all.end(), last_ways_.begin(), last_ways_.end());
+  return all;
 }
 
 void Findings::refuse() const {
@@ -83,9 +58,7 @@ void Findings::refuse() const {
 }
 
 void Findings::raise() const {
-  const std::string ways = advice();
-  throw Refusal(code_,
-                fmt::format("{}{}{}", fmt::join(causes_, "\n"), ways.empty() ? "" : "\n", ways));
+  throw Refusal(code_, fmt::format("{}", fmt::join(causes_, "\n")), ways());
 }
 
 }  // namespace keywheel::detail

@@ -4,22 +4,19 @@
 #include <string>
 #include <vector>
 
-#include <keywheel/error.hpp>
+#include <keywheel/refusal.hpp>
 
 namespace keywheel::detail {
 
-/// The words of a command line, after "keywheel".
-using CommandWords = std::vector<std::string>;
-
-[[nodiscard]] CommandWords operator+(CommandWords words, const CommandWords& more);
+[[nodiscard]] Request operator+(Request words, const Request& more);
 
 /// "1 key", "12 keys".
 [[nodiscard]] std::string counted(std::uint64_t number, std::string_view noun = "key");
 /// "3.1 MB".
 [[nodiscard]] std::string megabytes(std::uint64_t bytes);
 
-inline const CommandWords force_flag{"--force"};
-inline const CommandWords discard_flags{"--force", "--delete-strays"};
+inline const Request force_flag{Term::force};
+inline const Request discard_flags{Term::force, Term::delete_strays};
 
 /// All that stands in an operator's way, and the ways on. Any thread may add to it.
 class Findings {
@@ -30,35 +27,29 @@ class Findings {
   void add(const Error& error);
   /// Ways are shown in the order given, so the safest must come first. `condition` begins with "If"
   /// or the like, and has no full stop. A repeated one is left out.
-  void way(const std::string& condition, const std::vector<CommandWords>& commands);
+  void way(const std::string& condition, const std::vector<Request>& commands);
   /// The same, for a way that comes after all others.
-  void last_way(const std::string& condition, const std::vector<CommandWords>& commands);
+  void last_way(const std::string& condition, const std::vector<Request>& commands);
 
   /// The same, for one that is shown first, and only if there is a cause and no `way`.
-  void default_way(const std::string& condition, const std::vector<CommandWords>& commands);
+  void default_way(const std::string& condition, const std::vector<Request>& commands);
 
   [[nodiscard]] bool empty() const noexcept { return causes_.empty(); }
   [[nodiscard]] const std::vector<std::string>& causes() const noexcept { return causes_; }
-  /// The ways, as lines to print; empty if there is none.
-  [[nodiscard]] std::string advice() const;
-  /// Throws Error with all of it, unless there is no cause.
+  [[nodiscard]] std::vector<WayOn> ways() const;
+  /// Throws Refusal with all of it, unless there is no cause.
   void refuse() const;
   [[noreturn]] void raise() const;
 
  private:
-  void add_way(std::vector<std::string>& ways, const std::string& condition,
-               const std::vector<CommandWords>& commands);
+  void add_way(std::vector<WayOn>& ways, const std::string& condition,
+               const std::vector<Request>& commands);
 
   std::mutex mutex_;
   ErrorCode code_ = ErrorCode::conflict;
   std::vector<std::string> causes_;
-  std::vector<std::string> ways_;
-  std::vector<std::string> last_ways_;
-};
-
-/// What Findings::refuse throws: an Error that already says how to go on.
-struct Refusal : Error {
-  using Error::Error;
+  std::vector<WayOn> ways_;
+  std::vector<WayOn> last_ways_;
 };
 
 }  // namespace keywheel::detail

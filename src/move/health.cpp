@@ -24,7 +24,7 @@ bool check_memory(const GuardedStore& store, const std::string& server, const Se
                fmt::format("it is full, at {} of {}, and refuses writes; give it more memory",
                            megabytes(state.used), megabytes(state.limit)),
                ErrorCode::limit);
-  findings.way("Once it has more memory", {{"status", store.name(), "--live"}});
+  findings.way("Once it has more memory", {{Term::status, store.name(), Term::live}});
   return false;
 }
 
@@ -60,7 +60,7 @@ bool check_guarded(const GuardedStore& store, Backend& backend, const Sightings&
 
 bool check_unguarded(const GuardedStore& store, Backend& backend, const Sightings& sightings,
                      Findings& findings) {
-  const CommandWords again{"status", store.name(), "--live"};
+  const Request again{Term::status, store.name(), Term::live};
   bool clients_work = true;
   for (const auto& [server, sighting] : sightings) {
     if (sighting.error || sighting.state.is_replica) {
@@ -69,17 +69,18 @@ bool check_unguarded(const GuardedStore& store, Backend& backend, const Sighting
       findings.way("Once it is in order", {again});
       findings.last_way(
           fmt::format("If another server is to take the place of {}", server),
-          {{"set", store.name(), node_at(store.ring(), server), "--address", "ADDRESS"}});
+          {{Term::set, store.name(), node_at(store.ring(), server), Term::address, "ADDRESS"}});
       clients_work = false;
     } else if (is_guarded(sighting.state)) {
       findings.add(server, "it is guarded, and this ring is not");
       const std::optional<KeptRing> kept = kept_ring(*backend.connect(), server);
       const bool is_its_store = !kept || kept->store == anywhere(store.name());
       is_its_store
-          ? findings.way("If the store was rolled back", {{"guard", store.name(), "--restore"}})
-          : findings.way("To see how that fleet stands", {{"status", kept->store, "--live"}});
+          ? findings.way("If the store was rolled back",
+                         {{Term::guard, store.name(), Term::restore}})
+          : findings.way("To see how that fleet stands", {{Term::status, kept->store, Term::live}});
       if (is_its_store)
-        findings.way("If its guard was being ended", {{"guard", store.name(), "--off"}});
+        findings.way("If its guard was being ended", {{Term::guard, store.name(), Term::off}});
       clients_work = false;
     } else {
       clients_work = check_memory(store, server, sighting.state, findings) && clients_work;
@@ -106,7 +107,7 @@ FleetHealth check_health(RingStore& store, const ServerOptions& servers) {
       .clients_work = (guarded.is_guarded() ? detail::check_guarded : detail::check_unguarded)(
           guarded, backend, sightings, findings),
       .problems = findings.causes(),
-      .advice = findings.advice()};
+      .ways = findings.ways()};
   for (const auto& [server, sighting] : sightings) {
     const detail::ServerState& state = sighting.state;
     health.servers.push_back(

@@ -244,9 +244,9 @@ void Move::for_each_flow(const Flows& flows, const FlowWork& work) const {
   });
 }
 
-CommandWords Move::command() const {
-  const CommandWords words{"migrate", run.options().current_name, run.options().next_name};
-  return is_online() ? words : words + CommandWords{"--writers-stopped"};
+Request Move::command() const {
+  const Request words{Term::migrate, run.options().current_name, run.options().next_name};
+  return is_online() ? words : words + Request{Term::writers_stopped};
 }
 
 void FlowCollector::add(const std::string& holder, const std::string& other, KeyList keys) {

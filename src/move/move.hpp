@@ -114,7 +114,7 @@ class Move {
   void for_each_flow(const Flows& flows, const FlowWork& work) const;
 
   /// `migrate` on the two rings as the user named them, without the flags that choose a step.
-  [[nodiscard]] CommandWords command() const;
+  [[nodiscard]] Request command() const;
 
   Run& run;
   const Change change;

@@ -18,8 +18,9 @@ constexpr std::uint64_t working_bytes = 1'500'000;
 
 void offer_cache(const Move& move, Findings& findings) {
   if (move.is_online()) return;
-  findings.last_way("If it is a cache, whose keys may be lost",
-                    {{"set", move.run.options().next_name, "--data", "cache"}, move.command()});
+  findings.last_way(
+      "If it is a cache, whose keys may be lost",
+      {{Term::set, move.run.options().next_name, Term::data, "cache"}, move.command()});
 }
 
 /// A source holds a value twice over while it sends it. Returns whether all have that room.
@@ -101,8 +102,7 @@ Error does_not_describe(const Move& move, const Flows& lost, std::uint64_t total
       ErrorCode::invalid,
       fmt::format("{}: this ring does not describe these servers. Of {}, {} are on a server that "
                   "does not own them and not on the one that does, such as {} on {}. Check its "
-                  "scheme, its options and any prefix that clients add to keys; `keywheel detect` "
-                  "finds the ring that fits",
+                  "scheme, its options and any prefix that clients add to keys",
                   move.run.options().current_name, counted(total), count_keys(lost),
                   example_key(lost.begin()->second), lost.begin()->first)};
 }
@@ -155,7 +155,7 @@ void check_ring_fits(const Move& move, const Listing& listing, Findings& finding
 
 }  // namespace
 
-void check_dormant_keys(const Move& move, const Listing& listing, const CommandWords& again,
+void check_dormant_keys(const Move& move, const Listing& listing, const Request& again,
                         Findings& findings) {
   const MigrationOptions& options = move.run.options();
   if (listing.arrived.empty() || (options.delete_strays && (options.force || move.is_online())))
@@ -171,22 +171,23 @@ void check_dormant_keys(const Move& move, const Listing& listing, const CommandW
   }
   if (!move.is_online()) {
     findings.way("If clients already use the new ring, they are its data; to see what is left over",
-                 {{"migrate", options.next_name, options.next_name, "--writers-stopped"}});
+                 {{Term::migrate, options.next_name, options.next_name, Term::writers_stopped}});
   } else {
     findings.way("To see them all first, and save any that matter",
-                 {{"migrate", options.current_name, options.current_name}});
+                 {{Term::migrate, options.current_name, options.current_name}});
   }
   if (only_copies > 0 && !move.is_cache) {
-    const CommandWords same_ring{"migrate", options.current_name, options.current_name, "--refill"};
+    const Request same_ring{Term::migrate, options.current_name, options.current_name,
+                            Term::refill};
     findings.way(
         fmt::format("To give those that their present owner lacks ({}) to that owner, as they are",
                     only_copies),
-        {move.is_online() ? same_ring : same_ring + CommandWords{"--writers-stopped"}});
+        {move.is_online() ? same_ring : same_ring + Request{Term::writers_stopped}});
   }
   findings.last_way(
       fmt::format("If they are left over; this discards {}", counted(count_keys(listing.arrived))),
       {looks_moved || options.force ? again + discard_flags
-                                    : again + CommandWords{"--delete-strays"}});
+                                    : again + Request{Term::delete_strays}});
 }
 
 void erase_dormant_keys(const Move& move, const Flows& dormant) {
@@ -201,11 +202,12 @@ void erase_dormant_keys(const Move& move, const Flows& dormant) {
 
 void explain_unfinished(const Record& record, Findings& findings) {
   // Format 1 did not keep the names.
-  const CommandWords words{"migrate", record.current.empty() ? "OLD" : record.current,
-                           record.next.empty() ? "NEW" : record.next, "--writers-stopped"};
+  const std::string current = record.current.empty() ? "OLD" : record.current;
+  const std::string next = record.next.empty() ? "NEW" : record.next;
+  const Request words{Term::migrate, current, next, Term::writers_stopped};
   findings.add(record.server.empty() ? "a server" : record.server,
-               fmt::format("it is part of an unfinished move, from {} to {}", words[1], words[2]));
-  const CommandWords finish = words + CommandWords{"--finish"};
+               fmt::format("it is part of an unfinished move, from {} to {}", current, next));
+  const Request finish = words + Request{Term::finish};
   if (record.stage == Record::Stage::copying) {
     findings.way(
         "To complete that move, stop the writers and copy; then switch the clients and finish",
@@ -214,10 +216,10 @@ void explain_unfinished(const Record& record, Findings& findings) {
     findings.way("If every client uses that move's new ring", {finish});
   }
   if (record.stage != Record::Stage::finishing)
-    findings.way("If no client has used its new ring", {words + CommandWords{"--abandon"}});
+    findings.way("If no client has used its new ring", {words + Request{Term::abandon}});
 }
 
-void check_ring_is_current(const Move& move, const CommandWords& again, Findings& findings) {
+void check_ring_is_current(const Move& move, const Request& again, Findings& findings) {
   const Placement& ring = move.change.from();
   const Record* last = nullptr;
   std::string witness;
@@ -240,7 +242,7 @@ void check_ring_is_current(const Move& move, const CommandWords& again, Findings
                fmt::format("its keys were last moved to the ring that was in {}, and {} is "
                            "another one",
                            last->next, options.current_name));
-  CommandWords from_there = again;
+  Request from_there = again;
   from_there.at(1) = last->next;
   if (last->next == anywhere(options.current_name)) {
     findings.way(

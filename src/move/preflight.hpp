@@ -21,7 +21,7 @@ struct PreflightRules {
 void erase_dormant_keys(const Move& move, const Flows& dormant);
 
 /// Refuses keys that targets hold and would come to own. `again` is the command that was given.
-void check_dormant_keys(const Move& move, const Listing& listing, const CommandWords& again,
+void check_dormant_keys(const Move& move, const Listing& listing, const Request& again,
                         Findings& findings);
 
 /// For two rings that place every key alike: with --refill gives strays to the owners that lack
@@ -32,6 +32,6 @@ void tidy_strays(const Move& move);
 void explain_unfinished(const Record& record, Findings& findings);
 
 /// Refuses a ring that the servers were moved away from with the writers stopped.
-void check_ring_is_current(const Move& move, const CommandWords& again, Findings& findings);
+void check_ring_is_current(const Move& move, const Request& again, Findings& findings);
 
 }  // namespace keywheel::detail

@@ -78,7 +78,8 @@ void take_survey(Run& run, const Cluster& before, const Cluster& after, MoveSurv
   survey.refused = !findings.empty();
   for (const std::string& cause : findings.causes())
     run.note(fmt::format("Preflight would refuse {}.", cause));
-  if (survey.refused || !listing) return run.note(findings.advice());
+  if (survey.refused) survey.ways = findings.ways();
+  if (survey.refused || !listing) return;
   for (const auto& [target, lists] : listing->arrived) {
     const bool are_copies = is_moving || move.latest() != nullptr;
     run.note(fmt::format("{} holds keys that it does not own yet ({}), which {}.", target,

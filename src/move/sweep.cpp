@@ -117,13 +117,13 @@ void refill(const Move& move, const Audit& found) {
   }
 }
 
-void offer_ways_forward(const Move& move, const Audit& found, const CommandWords& again,
+void offer_ways_forward(const Move& move, const Audit& found, const Request& again,
                         Findings& findings) {
   if (found.count(Doubt::missing) > 0 && !move.run.options().refill) {
     const std::string condition =
         "To copy again the keys that their new owner lacks, which brings back any that clients "
         "have deleted there";
-    const CommandWords words = again + CommandWords{"--refill"};
+    const Request words = again + Request{Term::refill};
     // Format 1 kept no record of an online move, and under one, clients' deletes are the likelier
     // cause.
     move.is_online() && move.latest() == nullptr ? findings.last_way(condition, {words})

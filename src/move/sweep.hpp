@@ -23,7 +23,7 @@ void refill(const Move& move, const Audit& found);
 
 /// Adds the ways past doubts about the originals that keep what the new ring has. `again` is the
 /// command that deletes them.
-void offer_ways_forward(const Move& move, const Audit& found, const CommandWords& again,
+void offer_ways_forward(const Move& move, const Audit& found, const Request& again,
                         Findings& findings);
 
 /// For a cache: drops the other copies of all keys in doubt.

@@ -102,7 +102,8 @@ Flows copy_leaving(Move& move, bool reverting, const Flows& leaving, Ledger& led
     explain(move, found, findings);
     findings.way("Nothing was deleted. Once that writer is stopped", {store.resume_command()});
     if (store.phase() == Phase::move)
-      findings.way("To go back to the ring that it uses", {{"migrate", store.name(), "--revert"}});
+      findings.way("To go back to the ring that it uses",
+                   {{Term::migrate, store.name(), Term::revert}});
   }
   offer_ways_forward(move, found, store.resume_command(), findings);
   findings.raise();
@@ -138,7 +139,7 @@ Flows written_on_both_sides(const Move& move, const GuardedStore& store, bool al
   findings.last_way(
       fmt::format("To go back to the old ring with the new owners' values; this discards {}",
                   counted(both.count(), "write")),
-      {CommandWords{"migrate", store.name(), "--revert"} + discard_flags});
+      {Request{Term::migrate, store.name(), Term::revert} + discard_flags});
   findings.raise();
 }
 

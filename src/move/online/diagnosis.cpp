@@ -8,7 +8,7 @@ namespace {
 using Standing = Epoch::Standing;
 
 /// `first`, and then what finishes any migration.
-std::vector<CommandWords> and_resume(const GuardedStore& store, CommandWords first) {
+std::vector<Request> and_resume(const GuardedStore& store, Request first) {
   if (store.phase() == Phase::stable) return {std::move(first)};
   return {std::move(first), store.resume_command()};
 }
@@ -27,8 +27,8 @@ std::string handle_of(const GuardedStore& store, const std::string& server) {
 
 void offer_failover(const GuardedStore& store, const std::string& server, Findings& findings) {
   findings.way(fmt::format("If a replica of {} has been made a primary", server),
-               and_resume(store, {"guard", store.name(), "--failover", handle_of(store, server),
-                                  "--address", "ADDRESS"}));
+               and_resume(store, {Term::guard, store.name(), Term::failover,
+                                  handle_of(store, server), Term::address, "ADDRESS"}));
 }
 
 }  // namespace
@@ -45,9 +45,9 @@ void check_copy(const GuardedStore& store, Backend& backend, const Sightings& si
                ErrorCode::invalid);
   if (kept)
     findings.way("Give commands the store in its place; to see how that stands",
-                 {{"status", kept->store, "--live"}});
+                 {{Term::status, kept->store, Term::live}});
   findings.last_way("If the store has been moved here",
-                    {{"guard", store.name(), "--restore", "--force"}});
+                    {{Term::guard, store.name(), Term::restore, Term::force}});
 }
 
 void check_store(const GuardedStore& store, Backend& backend, const Sightings& sightings,
@@ -72,13 +72,13 @@ void check_store(const GuardedStore& store, Backend& backend, const Sightings& s
       continue;
     }
     return findings.way("To give the store the ring that the servers are on",
-                        {{"guard", store.name(), "--restore"}});
+                        {{Term::guard, store.name(), Term::restore}});
   }
 }
 
 bool check_member(const GuardedStore& store, const std::string& server, const Sighting& sighting,
                   Findings& findings) {
-  const CommandWords guard{"guard", store.name()};
+  const Request guard{Term::guard, store.name()};
   const Standing standing = store.epoch().standing(sighting.state.epoch);
   if (sighting.error) {
     findings.add(*sighting.error);
@@ -89,11 +89,11 @@ bool check_member(const GuardedStore& store, const std::string& server, const Si
     findings.last_way(
         fmt::format("If {} is gone for good, with its keys, and there is an empty server for it",
                     server),
-        and_resume(store, guard + CommandWords{"--replace", node, "--address", "ADDRESS"}));
+        and_resume(store, guard + Request{Term::replace, node, Term::address, "ADDRESS"}));
     findings.last_way(
         fmt::format("If {} is gone for good, with its keys, and the others are to share its part",
                     server),
-        {guard + CommandWords{"--drop", node}});
+        {guard + Request{Term::drop, node}});
   } else if (sighting.state.is_replica) {
     findings.add(server, "it is a replica, and takes no writes", ErrorCode::invalid);
     offer_failover(store, server, findings);
@@ -113,8 +113,8 @@ bool check_member(const GuardedStore& store, const std::string& server, const Si
   return false;
 }
 
-MigrationSummary run_online(RingStore& store, const MigrationOptions& options,
-                            const CommandWords& again, const OnlineJob& job) {
+MigrationSummary run_online(RingStore& store, const MigrationOptions& options, const Request& again,
+                            const OnlineJob& job) {
   GuardedStore guarded(store);
   try {
     return Run::of(options, [&](Run& run) { job(run, guarded); });
@@ -133,13 +133,14 @@ MigrationSummary run_online(RingStore& store, const MigrationOptions& options,
     });
     findings.default_way("Once that is mended", {again});
     if (guarded.is_guarded() && guarded.phase() == Phase::move)
-      findings.way("To go back to the old ring instead", {{"migrate", guarded.name(), "--revert"}});
+      findings.way("To go back to the old ring instead",
+                   {{Term::migrate, guarded.name(), Term::revert}});
     findings.raise();
   }
 }
 
 MigrationSummary run_guard(RingStore& store, const ServerOptions& servers,
-                           const GuardOptions& options, const CommandWords& flags,
+                           const GuardOptions& options, const Request& flags,
                            const OnlineJob& job) {
   return run_online(store,
                     {.servers = servers,
@@ -147,7 +148,7 @@ MigrationSummary run_guard(RingStore& store, const ServerOptions& servers,
                      .force = options.force,
                      .current_name = store.location(),
                      .next_name = store.location()},
-                    CommandWords{"guard", store.location()} + flags, job);
+                    Request{Term::guard, store.location()} + flags, job);
 }
 
 }  // namespace keywheel::detail

@@ -22,11 +22,10 @@ using OnlineJob = std::function<void(Run&, GuardedStore&)>;
 
 /// Runs a job on a store. An Error that does not say how to go on gets what check_member then
 /// finds, or else `again`.
-MigrationSummary run_online(RingStore& store, const MigrationOptions& options,
-                            const CommandWords& again, const OnlineJob& job);
+MigrationSummary run_online(RingStore& store, const MigrationOptions& options, const Request& again,
+                            const OnlineJob& job);
 /// The same for `keywheel guard` with `flags`.
 MigrationSummary run_guard(RingStore& store, const ServerOptions& servers,
-                           const GuardOptions& options, const CommandWords& flags,
-                           const OnlineJob& job);
+                           const GuardOptions& options, const Request& flags, const OnlineJob& job);
 
 }  // namespace keywheel::detail

@@ -52,17 +52,17 @@ void check_unguarded(RingStore& source, const GuardedStore& store, const Move& m
     const std::optional<KeptRing> kept = kept_ring(*move.connect(), server);
     if (kept && kept->store != anywhere(store.name())) {
       findings.way("If that fleet is in use, give commands its store; to see how that stands",
-                   {{"status", kept->store, "--live"}});
+                   {{Term::status, kept->store, Term::live}});
     } else {
-      findings.way("If the store was rolled back", {{"guard", store.name(), "--restore"}});
+      findings.way("If the store was rolled back", {{Term::guard, store.name(), Term::restore}});
     }
     findings.last_way("If no client uses that guard any more",
-                      {{"guard", store.name(), "--off", "--force"}});
+                      {{Term::guard, store.name(), Term::off, Term::force}});
   }
 }
 
 void begin_guard(RingStore& source, GuardedStore& store, Move& move, const Cluster& ring) {
-  const CommandWords again{"guard", store.name()};
+  const Request again{Term::guard, store.name()};
   Findings findings;
   std::vector<std::string> reachable;
   for (const auto& [server, sighting] : move.sightings())
@@ -95,7 +95,7 @@ void renew_guard(GuardedStore& store, Move& move, const Cluster& ring) {
     if (!sighting.error && !sighting.state.is_replica) usable.push_back(server);
   }
   if (store.phase() == Phase::stable) move.connect()->check_servers(move, usable, findings);
-  findings.default_way("Once that is mended", {{"guard", store.name()}});
+  findings.default_way("Once that is mended", {{Term::guard, store.name()}});
   findings.refuse();
   if (ring != store.ring().cluster()) store.publish(move, ring, store.guard());
   admit_all(move, store);
@@ -172,11 +172,11 @@ void restore(Run& run, RingStore& source, GuardedStore& store, const std::option
                                ahead->number));
       findings.way(
           "If a client's copy, or the file that the last migration was run on, has that epoch",
-          {{"guard", store.name(), "RING", "--restore"}});
+          {{Term::guard, store.name(), "RING", Term::restore}});
       findings.way(
           "Otherwise, with the clients stopped, end the guard; then publish the ring that the keys "
           "are on, and guard it again",
-          {{"guard", store.name(), "--off", "--force"}});
+          {{Term::guard, store.name(), Term::off, Term::force}});
       findings.raise();
     }
     store.publish(*ring);
@@ -196,7 +196,7 @@ void restore(Run& run, RingStore& source, GuardedStore& store, const std::option
 
 void unguard(Run& run, RingStore& source, GuardedStore& store) {
   const std::unique_ptr<Move> move = store.look(run);
-  const CommandWords again{"guard", store.name(), "--off"};
+  const Request again{Term::guard, store.name(), Term::off};
   Findings findings;
   if (store.is_guarded()) {
     if (store.is_plain_file()) check_copy(store, move->backend, move->sightings(), findings);
@@ -255,14 +255,14 @@ MigrationSummary guard_fleet(RingStore& store, const ServerOptions& servers,
 
 MigrationSummary restore_store(RingStore& store, const ServerOptions& servers,
                                const std::optional<Cluster>& copy, const GuardOptions& options) {
-  return detail::run_guard(store, servers, options, {"--restore"},
+  return detail::run_guard(store, servers, options, {Term::restore},
                            [&](detail::Run& run, detail::GuardedStore& guarded) {
                              detail::restore(run, store, guarded, copy);
                            });
 }
 
 MigrationSummary unguard_fleet(RingStore& store, const ServerOptions& servers, bool force) {
-  return detail::run_guard(store, servers, {.force = force}, {"--off"},
+  return detail::run_guard(store, servers, {.force = force}, {Term::off},
                            [&](detail::Run& run, detail::GuardedStore& guarded) {
                              detail::unguard(run, store, guarded);
                            });

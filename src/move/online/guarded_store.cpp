@@ -14,6 +14,12 @@ Placement from_of(const Placement& ring) {
   return guard && guard->from ? Placement(*guard->from) : ring;
 }
 
+WayOn stopped_way(const std::string& ring) {
+  const Request copy{Term::migrate, ring, "NEW", Term::writers_stopped};
+  return {"With any client: stop the writers and copy; then switch the clients, and finish",
+          {copy, copy + Request{Term::finish}}};
+}
+
 }  // namespace
 
 bool is_guarded(const ServerState& state) {
@@ -56,22 +62,19 @@ std::vector<std::string> GuardedStore::servers() const {
 
 void GuardedStore::refuse_memcached() const {
   if (ring_.cluster().backend != "memcached") return;
-  throw Error(ErrorCode::invalid, name_ +
-                                      ": memcached cannot fence a write, so it has no online "
-                                      "migration; stop the writers and use --writers-stopped");
+  throw Refusal(ErrorCode::invalid,
+                name_ + ": memcached cannot fence a write, so it has no online migration",
+                {stopped_way(name_)});
 }
 
 const Guard& GuardedStore::guard() const {
   refuse_memcached();
   if (is_guarded()) return *ring_.cluster().guard;
-  throw Error(ErrorCode::invalid,
-              name_ +
-                  ": the fleet is not guarded, so moving its keys now could lose writes. There are "
-                  "two safe ways:\n"
-                  "  online, if every writer uses keywheel's client: run `keywheel guard` once, "
-                  "and then migrate;\n"
-                  "  for any other client: stop the writers, migrate with --writers-stopped, "
-                  "switch the clients, and run it with --finish");
+  throw Refusal(ErrorCode::invalid,
+                name_ + ": the fleet is not guarded, so moving its keys now could lose writes",
+                {{"If every writer uses keywheel's client, guard it once, and then migrate online",
+                  {{Term::guard, name_}}},
+                 stopped_way(name_)});
 }
 
 Epoch GuardedStore::epoch() const {
@@ -91,8 +94,9 @@ std::unique_ptr<Move> GuardedStore::look(Run& run) const {
   return move;
 }
 
-CommandWords GuardedStore::resume_command() const {
-  return {"migrate", name_, is_reverting() ? "--revert" : name_};
+Request GuardedStore::resume_command() const {
+  return is_reverting() ? Request{Term::migrate, name_, Term::revert}
+                        : Request{Term::migrate, name_, name_};
 }
 
 void GuardedStore::check_readers(const Cluster& cluster) const {

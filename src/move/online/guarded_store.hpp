@@ -50,7 +50,7 @@ class GuardedStore {
   /// A Move between from() and ring(), which has been looked at. Throws Error for memcached.
   [[nodiscard]] std::unique_ptr<Move> look(Run& run) const;
   /// What finishes the migration that is under way.
-  [[nodiscard]] CommandWords resume_command() const;
+  [[nodiscard]] Request resume_command() const;
 
   /// Throws Error if a client that is listed could not read `cluster`.
   void check_readers(const Cluster& cluster) const;

@@ -120,7 +120,7 @@ void revert(Run& run, GuardedStore& store) {
     findings.add(store.name(),
                  std::string(phase == Phase::stable ? "no migration is under way"
                                                     : "the old copies are already being deleted") +
-                     "; to go back, migrate to the old ring, which `keywheel history` lists");
+                     "; to go back, migrate to the old ring, which the store's history has");
     if (phase == Phase::clean)
       findings.way("First, to finish this migration", {store.resume_command()});
     findings.raise();
@@ -196,7 +196,7 @@ void migrate(Run& run, GuardedStore& store, const Cluster& next) {
                                                     : "a revert is under way");
     findings.way("To finish it", {store.resume_command()});
     if (phase == Phase::move)
-      findings.way("To take it back", {{"migrate", store.name(), "--revert"}});
+      findings.way("To take it back", {{Term::migrate, store.name(), Term::revert}});
     findings.raise();
   }
   carry_on(*move, store);
@@ -208,12 +208,12 @@ void migrate(Run& run, GuardedStore& store, const Cluster& next) {
 MigrationSummary migrate_online(RingStore& store, const Cluster& next,
                                 const MigrationOptions& options) {
   return detail::run_online(
-      store, options, {"migrate", store.location(), options.next_name},
+      store, options, {Term::migrate, store.location(), options.next_name},
       [&](detail::Run& run, detail::GuardedStore& guarded) { migrate(run, guarded, next); });
 }
 
 MigrationSummary revert_online(RingStore& store, const MigrationOptions& options) {
-  return detail::run_online(store, options, {"migrate", store.location(), "--revert"},
+  return detail::run_online(store, options, {Term::migrate, store.location(), Term::revert},
                             detail::revert);
 }
 

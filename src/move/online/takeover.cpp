@@ -40,16 +40,16 @@ class Takeover {
   }
 
   bool fail_over(const std::string& address) {
-    const ServerState heir = look_at_newcomer(address, "--failover");
+    const ServerState heir = look_at_newcomer(address, Term::failover);
     if (const std::string cause = why_not_heir(address, heir); !cause.empty()) {
       findings_.add(address,
                     "it is not an up-to-date replica of " + server_ +
                         " that has been made a primary: " + cause,
                     ErrorCode::invalid);
       findings_.way("With the right replica, once it has been sent REPLICAOF NO ONE",
-                    {guard_command("--failover", "ADDRESS")});
+                    {guard_command(Term::failover, "ADDRESS")});
       findings_.last_way("If it has none, and there is an empty server for it",
-                         {guard_command("--replace", "ADDRESS")});
+                         {guard_command(Term::replace, "ADDRESS")});
       findings_.raise();
     }
     return switch_to(address, /*is_same_server=*/move_->state(server_).boot == heir.boot);
@@ -57,7 +57,7 @@ class Takeover {
 
   void replace(const std::string& address) {
     check_it_has_failed();
-    const ServerState heir = look_at_newcomer(address, "--replace");
+    const ServerState heir = look_at_newcomer(address, Term::replace);
     const std::unique_ptr<Servers> servers = move_->connect();
     if (!servers->check_servers(*move_, {address}, findings_)) findings_.raise();
     Flows held;
@@ -79,14 +79,14 @@ class Takeover {
     if (!held.empty() && !run_.options().delete_strays) {
       findings_.add(address, fmt::format("it is not empty: it holds {}, such as {}",
                                          counted(count_keys(held)), example_key(held.at(address))));
-      findings_.way("If it is that node's replica", {guard_command("--failover", address)});
+      findings_.way("If it is that node's replica", {guard_command(Term::failover, address)});
       findings_.last_way(
           fmt::format("If they are left over; this discards {}", counted(count_keys(held))),
-          {guard_command("--replace", address) + CommandWords{"--delete-strays"}});
+          {guard_command(Term::replace, address) + Request{Term::delete_strays}});
     }
     if (!findings_.empty())
       findings_.way("With a server that is empty and sound",
-                    {guard_command("--replace", "ADDRESS")});
+                    {guard_command(Term::replace, "ADDRESS")});
     findings_.refuse();
     say_what_is_lost();
     move_->backend.epochs[address] = heir.epoch;
@@ -123,9 +123,8 @@ class Takeover {
   }
 
  private:
-  [[nodiscard]] CommandWords guard_command(const std::string& flag,
-                                           const std::string& address) const {
-    return {"guard", store_.name(), flag, node_, "--address", address};
+  [[nodiscard]] Request guard_command(Term flag, const std::string& address) const {
+    return {Term::guard, store_.name(), flag, node_, Term::address, address};
   }
 
   [[nodiscard]] bool is_usable(const std::string& server) const {
@@ -148,7 +147,7 @@ class Takeover {
     }
     if (!usable.empty()) return usable.front();
     findings_.add(server_, "no other server is in working order to take its part");
-    findings_.way("If there is an empty server for it", {guard_command("--replace", "ADDRESS")});
+    findings_.way("If there is an empty server for it", {guard_command(Term::replace, "ADDRESS")});
     findings_.raise();
   }
 
@@ -173,11 +172,11 @@ class Takeover {
       throw Error(ErrorCode::invalid,
                   "node " + detail::quoted(node_) +
                       ": this scheme hashes its address, so a new one would move "
-                      "keys; start a server at the old address, and run `keywheel guard`");
+                      "keys; start a server at the old address, and guard the fleet again");
     }
   }
 
-  ServerState look_at_newcomer(const std::string& address, const std::string& flag) {
+  ServerState look_at_newcomer(const std::string& address, Term flag) {
     check_readdressable(address);
     const Sighting sighting = look_at(run_, move_->backend, {address}).at(address);
     if (sighting.error) findings_.add(*sighting.error);
@@ -197,7 +196,7 @@ class Takeover {
     findings_.add(
         server_,
         "it is in working order, so its keys need not be lost; migrate to a ring without it");
-    findings_.way("To see how the fleet stands", {{"status", store_.name(), "--live"}});
+    findings_.way("To see how the fleet stands", {{Term::status, store_.name(), Term::live}});
     findings_.raise();
   }
 
@@ -271,10 +270,10 @@ class Takeover {
     });
     step.leave_out(server_);
     const Listing listing = list_keys(step, targets, /*measured=*/false);
-    const CommandWords again{"guard", store_.name(), "--drop", node_};
+    const Request again{Term::guard, store_.name(), Term::drop, node_};
     if (!listing.arrived.empty() && !run_.options().delete_strays)
       findings_.way("To leave those keys alone, if there is an empty server for it",
-                    {guard_command("--replace", "ADDRESS")});
+                    {guard_command(Term::replace, "ADDRESS")});
     check_dormant_keys(step, listing, again, findings_);
     findings_.refuse();
     erase_dormant_keys(step, listing.arrived);

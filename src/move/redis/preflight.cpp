@@ -63,11 +63,10 @@ bool check_kind(const std::string& server, const ServerInfo& info, bool is_onlin
   if (info.text("role") != "master") return refuse("it is a replica; give its primary's address");
   const std::string_view policy = info.text("maxmemory_policy");
   if (is_online && info.number("maxmemory") > 0 && policy.starts_with("allkeys")) {
-    refuse(
-        fmt::format("its maxmemory-policy, {}, could evict the keys that guard it; use "
-                    "noeviction or a volatile one. A cache moves with --writers-stopped, once "
-                    "its ring has `--data cache`",
-                    policy));
+    refuse(fmt::format(
+        "its maxmemory-policy, {}, could evict the keys that guard it; use "
+        "noeviction or a volatile one. A ring whose `data` is cache moves with the writers stopped",
+        policy));
   }
   return true;
 }
@@ -160,8 +159,8 @@ std::string RedisServers::missing_rights(const std::string& server, bool has_lib
 void RedisServers::check_databases(const Move& move, const std::map<std::string, ServerInfo>& infos,
                                    Findings& findings) {
   const Cluster& ring = move.change.from().cluster();
-  const CommandWords name_them{"set", move.run.options().current_name, "--databases",
-                               std::to_string(backend_.home)};
+  const Request name_them{Term::set, move.run.options().current_name, Term::databases,
+                          std::to_string(backend_.home)};
   const std::string condition = fmt::format(
       "If this ring's keys are in database {} (otherwise list the right ones)", backend_.home);
   std::set<int> in_use;

@@ -12,14 +12,14 @@ namespace {
 
 using Stage = Record::Stage;
 
-const CommandWords restart_flag{"--restart"};
+const Request restart_flag{Term::restart};
 
 bool can_go_back(const Move& move) {
   return is_under_way(move) && move.latest()->stage != Stage::finishing;
 }
 
 void offer_ways_round(const Move& move, const std::string& server, Step step, Findings& findings) {
-  const CommandWords again = command_for(move, step);
+  const Request again = command_for(move, step);
   const std::string node = node_at(move.change.to(), server);
   findings.way("If it can be started again, with its data", {again});
   if (step != Step::copy || node.empty()) {
@@ -37,7 +37,8 @@ void offer_ways_round(const Move& move, const std::string& server, Step step, Fi
   } else if (step == Step::copy) {
     findings.last_way(
         fmt::format("If {} is gone for good, and there is an empty server for its node", server),
-        {{"set", move.run.options().next_name, node, "--address", "ADDRESS"}, again + force_flag});
+        {{Term::set, move.run.options().next_name, node, Term::address, "ADDRESS"},
+         again + force_flag});
   }
 }
 
@@ -53,14 +54,14 @@ void offer_to_complete(const Move& move, Findings& findings) {
       "To go back to the old ring with the new ring's writes, finish; then stop the writers and "
       "copy the other way",
       {command_for(move, Step::finish),
-       {"migrate", options.next_name, options.current_name, "--writers-stopped"}});
+       {Term::migrate, options.next_name, options.current_name, Term::writers_stopped}});
 }
 
 }  // namespace
 
-CommandWords command_for(const Move& move, Step step) {
+Request command_for(const Move& move, Step step) {
   if (step == Step::copy) return move.command();
-  return move.command() + CommandWords{step == Step::finish ? "--finish" : "--abandon"};
+  return move.command() + Request{step == Step::finish ? Term::finish : Term::abandon};
 }
 
 bool is_under_way(const Move& move) {
@@ -89,15 +90,15 @@ void check_sightings(Move& move, Step step, Findings& findings) {
       findings.add(*sighting.error);
       if (sighting.is_gone()) offer_ways_round(move, server, step, findings);
     } else if (is_guarded(sighting.state)) {
-      findings.add(server, "it is guarded, so its keys move online, without --writers-stopped");
+      findings.add(server, "it is guarded, so its keys move online");
       if (const std::optional<KeptRing> kept = kept_ring(*move.connect(), server))
         findings.way("If that fleet is in use; to see how its store stands",
-                     {{"status", kept->store, "--live"}});
+                     {{Term::status, kept->store, Term::live}});
       findings.last_way(
           "If no client uses that guard any more",
-          {{"guard",
+          {{Term::guard,
             node_at(move.change.from(), server).empty() ? options.next_name : options.current_name,
-            "--off", "--force"},
+            Term::off, Term::force},
            command_for(move, step)});
     }
   }
@@ -120,7 +121,7 @@ void check_sightings(Move& move, Step step, Findings& findings) {
       fmt::format(
           "If that move's rings are lost, and clients use {}: to forget it, and list the strays",
           in_use),
-      {{"migrate", in_use, in_use, "--writers-stopped", "--force"}});
+      {{Term::migrate, in_use, in_use, Term::writers_stopped, Term::force}});
 }
 
 std::optional<Listing> preflight_stopped(Move& move, bool is_dry_run, Findings& findings) {
@@ -152,7 +153,7 @@ bool has_unrecorded_copy(const Move& move) {
     findings.way(
         "If clients use the new ring, copy the keys that it lacks, and delete the old copies of "
         "those that it has",
-        {command_for(move, Step::finish) + force_flag + CommandWords{"--refill"}});
+        {command_for(move, Step::finish) + force_flag + Request{Term::refill}});
   }
   findings.raise();
 }
@@ -167,7 +168,7 @@ void refuse_as_incomplete(const Move& move) {
 void refuse_as_too_late(const Move& move) {
   Findings findings;
   findings.add(move.run.options().current_name,
-               "--finish has begun to delete the originals, so it is too late to drop the copies");
+               "a finish has begun to delete the originals, so it is too late to drop the copies");
   offer_to_complete(move, findings);
   findings.raise();
 }
@@ -202,13 +203,13 @@ void refuse_copies(const Move& move, const Audit& found) {
   Findings findings;
   explain(move, found, findings);
   const bool is_copied = move.latest()->stage == Stage::copied;
-  const CommandWords abandon = command_for(move, Step::abandon);
+  const Request abandon = command_for(move, Step::abandon);
   if (is_copied) offer_to_complete(move, findings);
   findings.way("To stay on the old ring, and leave those keys where they are for you to look at",
                {abandon + force_flag});
   findings.way(fmt::format("If the old ring has all that you need; this discards {}",
                            counted(found.count(), "write")),
-               {abandon + CommandWords{"--delete-strays"}});
+               {abandon + Request{Term::delete_strays}});
   if (!is_copied)
     findings.way(
         "If the values on the new ring are the right ones, to go on with the copy and keep both",

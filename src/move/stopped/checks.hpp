@@ -8,7 +8,7 @@ namespace keywheel::detail {
 
 enum class Step : std::uint8_t { copy, finish, abandon };
 
-[[nodiscard]] CommandWords command_for(const Move& move, Step step);
+[[nodiscard]] Request command_for(const Move& move, Step step);
 /// Whether the servers' latest record is of this move.
 [[nodiscard]] bool is_under_way(const Move& move);
 /// Whether this is the last move that they finished, with none under way.

@@ -263,7 +263,7 @@ MigrationSummary run_step(const Cluster& before, const Cluster& after,
     Findings findings;
     findings.add("guard", "the ring is guarded, so its keys move online", ErrorCode::invalid);
     findings.way(fmt::format("If {} is the store that clients follow", options.current_name),
-                 {{"migrate", options.current_name, options.next_name}});
+                 {{Term::migrate, options.current_name, options.next_name}});
     findings.raise();
   }
   return Run::of(options, [&](Run& run) {

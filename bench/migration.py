@@ -1,11 +1,14 @@
 """Times `keywheel migrate` against `redis-cli --cluster reshard` and `memcached-tool dump`."""
 
 import binascii
+import contextlib
 import json
+import socket
 import subprocess
 import sys
+import threading
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from statistics import median
 
@@ -83,11 +86,37 @@ def longest_command(port: int) -> int:
     return max((int(entry[2]) for entry in entries), default=SLOWLOG_FLOOR)
 
 
-def migrate_redis(keywheel: str, data: Data) -> Result:
+@contextlib.contextmanager
+def trickle_of_writes(ports: list[int]) -> Iterator[None]:
+    """Enough to make the mover compare every old copy, and too little to compete with it."""
+    done = threading.Event()
+
+    def write() -> None:
+        for connection in connections:
+            connection.sendall(b"SET __keywheel__:bench 1\r\n")
+            connection.recv(64)
+
+    def keep_writing() -> None:
+        while not done.wait(0.02):
+            write()
+
+    with contextlib.ExitStack() as stack:
+        connections = [stack.enter_context(socket.create_connection((HOST, p))) for p in ports]
+        write()
+        writer = threading.Thread(target=keep_writing)
+        writer.start()
+        stack.callback(writer.join)
+        stack.callback(done.set)
+        yield
+
+
+def migrate_redis(keywheel: str, data: Data, writes: bool = False) -> Result:
     with Site() as site:
         ports = [site.redis() for _ in range(4)]
         store = guarded_store(keywheel, site, ports[:3], data)
-        return measure_redis(ports, keywheel, "migrate", store, site.ring("new", "redis", ports))
+        new = site.ring("new", "redis", ports)
+        with trickle_of_writes(ports[:3] if writes else []):
+            return measure_redis(ports, keywheel, "migrate", store, new)
 
 
 def reshard(data: Data, *flags: object) -> Result:
@@ -161,6 +190,10 @@ def main(keywheel: str) -> None:
         rates = (f"{result.rate:,.0f}" for result in results)
         ratios = at_least(ours.rate / usual.rate, 5), at_least(ours.rate / tuned.rate, 1)
         row(data.name, f"{ours.keys:,}", *rates, *ratios)
+        (busy,) = medians([migrate_redis(keywheel, data, writes=True)] for _ in range(ROUNDS))
+        rates = (f"{result.rate:,.0f}" for result in (busy, usual, tuned))
+        ratios = at_least(busy.rate / usual.rate, 5), at_least(busy.rate / tuned.rate, 1)
+        row(f"{data.name}, sources written to", f"{busy.keys:,}", *rates, *ratios)
         stalls[data] = [result.stall_ms for result in results]
 
     table("Longest command on a source, ms", "Values", *movers, "Over default (2x, small values)")

@@ -34,6 +34,7 @@ target_link_libraries(keywheel_tests PRIVATE keywheel::c)
 keywheel_add_tests(threads_tests threads/*_test.cpp 2)
 target_link_libraries(threads_tests PRIVATE keywheel::store)
 keywheel_add_tests(allocation_tests allocation/*_test.cpp 1)
+target_link_libraries(allocation_tests PRIVATE keywheel::client)
 
 # Builds examples/NAME.cpp, and checks what it prints.
 function(keywheel_add_example name output)

@@ -9,6 +9,7 @@
 
 #include <keywheel/keywheel.hpp>
 
+#include "fence/machine.hpp"
 #include "support/lookups.hpp"
 #include "support/subjects.hpp"
 
@@ -100,6 +101,44 @@ TEST(Limits, AreCheckedBeforeTablesAreAllocated) {
   for (const Cluster& cluster : too_large) {
     EXPECT_LT(bytes_allocated_by([&] { EXPECT_THROW(Placement{cluster}, Error); }), 65'536U);
   }
+}
+
+/// Counts what is answered, and sends nothing.
+struct CountingDriver final : detail::Driver {
+  void send(detail::ServerId, const std::string&, std::string&) override {}
+  void close(detail::ServerId) override {}
+  [[nodiscard]] std::string_view opening_step(detail::ServerId) const noexcept override {
+    return "";
+  }
+  void finished(detail::Command&, detail::Outcome outcome, std::string_view) override {
+    answered += outcome == detail::Outcome::answered ? 1 : 0;
+  }
+
+  int answered = 0;
+};
+
+TEST(MachineAllocation, PlainCommandsMakeNone) {
+  CountingDriver driver;
+  const Placement ring{Cluster{.nodes = {{.name = "server"}}}};
+  detail::Machine machine(driver, {}, 0, std::make_shared<const detail::Topology>(ring));
+  const std::array<std::string_view, 1> keys{"key"};
+  detail::Command read{"*2\r\n$3\r\nGET\r\n$3\r\nkey\r\n", keys};
+  detail::Command write{"*2\r\n$4\r\nINCR\r\n$3\r\nkey\r\n", keys, {.writes = true}};
+  const detail::Time now{std::chrono::seconds(1)};
+  const auto reply = [&](std::string_view bytes) {
+    machine.flush(now);
+    EXPECT_EQ(machine.received(0, bytes, now), bytes.size());
+  };
+  const auto write_and_read = [&](bool arms) {
+    machine.submit(write);
+    if (arms) reply("+OK\r\n*0\r\n+OK\r\n$-1\r\n");
+    reply("+OK\r\n+QUEUED\r\n*1\r\n:1\r\n+OK\r\n$-1\r\n");
+    machine.submit(read);
+    reply("$1\r\n1\r\n$-1\r\n");
+  };
+  EXPECT_GT(bytes_allocated_by([&] { write_and_read(true); }), 0U) << "nothing is counted";
+  EXPECT_EQ(bytes_allocated_by([&] { write_and_read(false); }), 0U);
+  EXPECT_EQ(driver.answered, 4);
 }
 
 }  // namespace

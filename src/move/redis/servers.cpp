@@ -195,7 +195,7 @@ void RedisServers::scan(const std::string& server, std::string_view set, const V
         Link& link = pages.links_.to(server, database);
         if (!was_asked) ask(link, cursor);
         if (link.checked_part().integer != 2)
-          throw Error(ErrorCode::unavailable, server + ": the listing of its keys is malformed");
+          throw Error(ErrorCode::unavailable, fmt::format("{}: the listing of its keys is malformed", server));
         std::string next(link.checked_part().text);
         bytes.clear();
         ends.clear();

@@ -1,12 +1,16 @@
 #include <keywheel/follower.hpp>
 
+#include <pthread.h>
 #include <unistd.h>
 
 #include <array>
 #include <cstdio>
+#include <mutex>
 #include <thread>
 
 #include <fmt/core.h>
+
+#include <keywheel/ring_file.hpp>
 
 #include "store/ring_cache.hpp"
 #include "store/stores.hpp"
@@ -22,6 +26,16 @@ std::string default_client_name() {
 
 void print_problem(const Error& error) {
   std::ignore = std::fprintf(stderr, "keywheel: %s\n", error.what());
+}
+
+/// Held while a follower is inside its router. `fork` waits for it, so that a child never inherits
+/// a router that is locked by a thread which it does not have.
+std::unique_lock<std::mutex> hold_off_forks() {
+  static std::mutex mutex;
+  constexpr auto unlock = [] { mutex.unlock(); };
+  [[maybe_unused]] static const int registered =
+      ::pthread_atfork([] { mutex.lock(); }, unlock, unlock);
+  return std::unique_lock(mutex);
 }
 
 }  // namespace
@@ -113,7 +127,7 @@ class Follower::State {
     if (!announced_) {
       if (options_.on_update) {
         const std::lock_guard lock(calling_);
-        options_.on_update(*router_.snapshot());
+        options_.on_update(*snapshot());
       }
       announced_ = true;
       announce();
@@ -127,9 +141,22 @@ class Follower::State {
     }
   }
 
+  [[nodiscard]] std::shared_ptr<const Snapshot> snapshot() const {
+    const auto held = hold_off_forks();
+    return router_.snapshot();
+  }
+
   void serve(const Revision& revision) {
-    router_.update(Placement(detail::followable(*store_, revision)),
-                   std::max(revision.version, router_.snapshot()->version + 1));
+    const Placement placement(detail::followable(*store_, revision));
+    const std::shared_ptr<const Snapshot> last = snapshot();
+    // An earlier follower, such as that of a forked child's parent, may have served it.
+    const bool is_served =
+        serving_.version == 0 && last->version >= revision.version &&
+        format_cluster(last->current.placement().cluster()) == format_cluster(placement.cluster());
+    if (!is_served) {
+      const auto held = hold_off_forks();
+      router_.update(placement, std::max(revision.version, last->version + 1));
+    }
     serving_ = revision;
     floor_ = revision.version;
     announced_ = false;
@@ -137,8 +164,7 @@ class Follower::State {
 
   void announce() {
     if (registration_)
-      registration_->report(serving_.version,
-                            router_.snapshot()->current.placement().fingerprint());
+      registration_->report(serving_.version, snapshot()->current.placement().fingerprint());
   }
 
   /// Returns whether it differs from the problem before.

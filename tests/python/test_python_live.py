@@ -101,12 +101,9 @@ time.sleep(0.05)
     assert installed.run(code, ring) == "0\n"
 
 
-def test_redis_is_sharded_and_shared_between_threads(kw, keywheel, redis_fleet, write_ring):
+def test_redis_is_sharded_and_shared_between_threads(kw, redis_fleet, write_ring):
     fleet = {redis.address: redis for redis in redis_fleet(3)}
     path = write_ring("fleet.json", fleet, backend="redis")
-    with pytest.raises(kw.Error, match="guard"):
-        kw.RedisClient(path)
-    keywheel("guard", path)
     ring = kw.Ring.load(path)
     with kw.RedisClient(path, timeout=20) as client, ThreadPoolExecutor(8) as pool:
         assert set(pool.map(lambda key: client.call("SET", key, key), KEYS)) == {b"OK"}

@@ -2,7 +2,6 @@
 
 import math
 import os
-import weakref
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Self
@@ -35,9 +34,10 @@ def _encoded(value: Location | None) -> bytes | None:
 
 
 class RedisClient:
-    """Follows the ring of a guarded fleet, and loses no write while its keys move.
+    """Follows the ring of a fleet, and loses no write while `keywheel migrate` moves its keys.
 
-    Threads may share one. Settings that are not given come from KEYWHEEL_SERVER_*.
+    Threads may share one, and a forked child makes connections of its own. Settings that are not
+    given come from KEYWHEEL_SERVER_*.
     """
 
     def __init__(
@@ -71,7 +71,6 @@ class RedisClient:
         )
         self._redis = _native.Redis(source, options, database)
         self._location = os.fspath(location)
-        weakref.finalize(self, self._redis.close)
 
     def call(self, *words: Word) -> Any:
         """One command's reply: bytes, an int, None or a list. A failure is raised."""
@@ -88,7 +87,8 @@ class RedisClient:
         listed = list(commands)
         if any(isinstance(command, str | bytes | bytearray) for command in listed):
             raise TypeError('a command is a sequence of words, such as ("GET", "key")')
-        return self._redis.run(listed)
+        # As tuples, they are read with no Python code, in which an exit could end the thread.
+        return self._redis.run(list(map(tuple, listed)))
 
     def close(self) -> None:
         """Stops following and disconnects, once calls in flight have returned."""

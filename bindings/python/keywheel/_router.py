@@ -1,5 +1,6 @@
 """The current ring, as it changes."""
 
+import os
 import weakref
 from collections.abc import Iterable
 from typing import Any, NamedTuple, Self, overload
@@ -44,7 +45,7 @@ class Router(_native.Router):
         router = cls()
         source = Source(location, cache_file, client_name, registered)
         router._follower = _native.Follower(router, source)
-        weakref.finalize(router, router._follower.close)
+        _following[id(router)] = router
         return router
 
     @property
@@ -125,3 +126,16 @@ class Router(_native.Router):
     def __repr__(self) -> str:
         following = "following, " if self._follower else ""
         return f"<Router {following}version {self.version}: {self.ring!r}>"
+
+
+_following: weakref.WeakValueDictionary[int, Router] = weakref.WeakValueDictionary()
+
+
+def _follow_again() -> None:
+    """At once, since a lookup never waits: a child's first one may come long after the fork."""
+    for router in list(_following.values()):
+        if router._follower:
+            router._follower.resume()
+
+
+os.register_at_fork(after_in_child=_follow_again)

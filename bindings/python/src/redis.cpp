@@ -58,7 +58,15 @@ nb::object to_python(const RedisReply& reply) {
   return nb::none();
 }
 
-nb::list run(const Background<RedisPool>& self, const nb::list& commands) {
+void check_for_interruption() {
+  if (is_exiting()) throw Error(ErrorCode::unavailable, "the process is exiting");
+  // Only the main thread runs signal handlers.
+  if (gettid() != getpid()) return;
+  const nb::gil_scoped_acquire held;
+  if (PyErr_CheckSignals() != 0) throw nb::python_error();
+}
+
+nb::list run(Background<RedisPool>& self, const nb::list& commands) {
   RedisPipeline pipeline;
   std::vector<nb::object> held;
   std::vector<std::string_view> words;
@@ -71,7 +79,8 @@ nb::list run(const Background<RedisPool>& self, const nb::list& commands) {
     }
     pipeline.add(words);
   }
-  return to_python(self.use([&](RedisPool& pool) { return pool.run(pipeline); }));
+  return to_python(
+      self.use([&](RedisPool& pool) { return pool.run(pipeline, check_for_interruption); }));
 }
 
 }  // namespace
@@ -81,15 +90,15 @@ void bind_redis(nb::module_& module) {
   nb::class_<Self>(module, "Redis")
       .def("__init__",
            [](Self* self, nb::handle store, nb::handle servers, int database) {
-             const Source source(store);
-             const ServerOptions options = server_options(servers);
-             new (self) Self(without_gil([&] {
+             const auto make = [source = Source(store), options = server_options(servers),
+                                database] {
                return std::make_shared<RedisPool>(RedisFleet(source.open(), source.following),
                                                   options, database);
-             }));
+             };
+             new (self) Self(before_exit(make), make);
            })
       .def("run", run)
-      .def("close", &Self::close);
+      .def("close", [](Self& self) { self.close(); });
 }
 
 }  // namespace keywheel::python

@@ -1,7 +1,10 @@
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/string.h>
 
+#include <condition_variable>
+#include <cstdio>
 #include <optional>
+#include <thread>
 
 #include "background.hpp"
 #include "fast_locate.hpp"
@@ -64,30 +67,83 @@ nb::object locate_many(NamedRouter& self, nb::handle keys) {
   return nb::make_tuple(packed(ids), names);
 }
 
-struct Following {
-  Following(std::shared_ptr<Router> followed, const Source& source)
-      : router(std::move(followed)), follower(*router, source.open(), source.following) {}
+/// A Follower that can also be started in the background.
+class Following {
+ public:
+  Following(std::shared_ptr<Router> router, Source source)
+      : router_(std::move(router)), source_(std::move(source)) {}
 
-  std::shared_ptr<Router> router;
-  Follower follower;
+  /// Throws Error if it has not started, and cannot now.
+  Follower& started() {
+    const std::lock_guard starting(starting_);
+    if (!follower_) {
+      auto follower = std::make_unique<Follower>(*router_, source_.open(), source_.following);
+      const std::lock_guard lock(mutex_);
+      follower_ = std::move(follower);
+    }
+    return *follower_;
+  }
+
+  /// For a router that has a ring to serve meanwhile.
+  void keep_trying_to_start() {
+    starter_ = std::jthread([this](const std::stop_token& stop) {
+      std::condition_variable_any stopped;
+      while (!stop.stop_requested()) {
+        try {
+          started();
+          return;
+        } catch (const Error& error) {
+          std::unique_lock lock(mutex_);
+          if (!std::exchange(failure_, error))
+            std::ignore = std::fprintf(stderr, "keywheel: %s\n", error.what());
+          stopped.wait_for(lock, stop, std::chrono::milliseconds(500), [] { return false; });
+        }
+      }
+    });
+  }
+
+  [[nodiscard]] std::optional<Error> problem() const {
+    const std::lock_guard lock(mutex_);
+    return follower_ ? follower_->problem() : failure_;
+  }
+
+ private:
+  std::shared_ptr<Router> router_;
+  Source source_;
+  std::mutex starting_;
+  /// Guards the two below. Setting `follower_` takes `starting_` too.
+  mutable std::mutex mutex_;
+  std::unique_ptr<Follower> follower_;
+  std::optional<Error> failure_;
+  // Last, so that it ends first.
+  std::jthread starter_;
 };
 
 void bind_follower(nb::module_& module) {
   using Self = Background<Following>;
   nb::class_<Self>(module, "Follower")
       .def("__init__",
-           [](Self* self, NamedRouter& router, nb::handle settings) {
+           [](Self* self, NamedRouter& named, nb::handle settings) {
              const Source source(settings);
-             new (self) Self(
-                 without_gil([&] { return std::make_shared<Following>(router.router, source); }));
+             const auto start = [&] {
+               auto following = std::make_shared<Following>(named.router, source);
+               following->started();
+               return following;
+             };
+             new (self) Self(before_exit(start), [router = named.router, source] {
+               auto following = std::make_shared<Following>(router, source);
+               following->keep_trying_to_start();
+               return following;
+             });
            })
-      .def("refresh", [](Self& self) { self.use([](Following& it) { it.follower.refresh(); }); })
+      .def("resume", [](Self& self) { self.use([](Following& /*made*/) {}); })
+      .def("refresh", [](Self& self) { self.use([](Following& it) { it.started().refresh(); }); })
       .def("problem",
            [](Self& self) {
-             const auto problem = self.use([](Following& it) { return it.follower.problem(); });
+             const auto problem = self.use([](Following& it) { return it.problem(); });
              return problem ? exception_for(*problem) : nb::none();
            })
-      .def("close", &Self::close);
+      .def("close", [](Self& self) { self.close(); });
 }
 
 NamedPlacement load(nb::handle settings) {

@@ -30,7 +30,7 @@ function(keywheel_add_tests target pattern shards)
 endfunction()
 
 keywheel_add_tests(keywheel_tests *_test.cpp 4)
-target_link_libraries(keywheel_tests PRIVATE keywheel::c)
+target_link_libraries(keywheel_tests PRIVATE keywheel::c keywheel::client)
 keywheel_add_tests(threads_tests threads/*_test.cpp 2)
 target_link_libraries(threads_tests PRIVATE keywheel::store)
 keywheel_add_tests(allocation_tests allocation/*_test.cpp 1)

@@ -118,6 +118,7 @@ bool Machine::read_check(Lane& lane, FrameReader& replies, bool watch) {
     lane.watched = lane.routes;
     lane.watched_at = now_;
   }
+  if (standing == Standing::current && epoch().number() == 0) end_wait(lane);
   // For reads an older epoch is as good as this one: no key leaves a server before it is raised.
   if (standing == Standing::current ||
       (standing == Standing::older && !watch && !own.relies_on_copies()))

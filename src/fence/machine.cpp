@@ -333,6 +333,11 @@ void Machine::ring_was_read(Time now, std::string_view trouble) {
   next_read_ = now + between_reads;
   for (const auto& lane : lanes_) {
     if (!lane->wait) continue;
+    // A guard that is ending leaves the ring before it leaves the servers, and no other ring comes.
+    if (epoch().number() == 0 && lane->jobs.empty()) {
+      begin_job(*lane, Job::Kind::reads, check_replies(*lane, false));
+      append_check(*lane, /*watch=*/false);
+    }
     if (lane->wait->ends_at_read) {
       lane->wait->until = now;
     } else if (!trouble.empty()) {

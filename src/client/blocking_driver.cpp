@@ -57,6 +57,9 @@ void BlockingDriver::follow_ring(Time now) {
 
 void BlockingDriver::step(Time latest, const WhileWaiting& while_waiting) {
   Time now = Clock::now();
+  // A reply that no command was waiting for may have lain unread since the last pipeline.
+  if (machine_.deadline() <= now) sockets_.wait(now);
+  follow_ring(now);
   machine_.flush(now);
   if (unfinished_ == 0) return;
   if (machine_.wants_ring(now)) {

@@ -1,4 +1,4 @@
-"""The guarded client, on a fleet that is not moving."""
+"""The client, on a fleet that is not moving."""
 
 from online_move import EPOCH, fill, key_on
 from relay import Relay
@@ -16,6 +16,34 @@ def test_the_client_finds_keys_as_the_server_does(guarded, client):
     assert ask("INCRBY big 9007199254740993 ; INCR list ; GET k1").startswith(
         "9007199254740993 ; WRONGTYPE"
     )
+
+
+def test_movable_keys_are_those_that_the_server_names(redis_fleet, guard, client):
+    (server,) = redis_fleet(1)
+    guard([server])
+    ask = client()
+    examples = [
+        *(f"{name} s 2 a b c" for name in ("EVAL", "EVALSHA", "EVAL_RO", "EVALSHA_RO")),
+        *(f"{name} f 1 a b" for name in ("FCALL", "FCALL_RO")),
+        *(f"{name} 2 a b WITHSCORES" for name in ("ZUNION", "ZINTER", "ZDIFF")),
+        *(f"{name} d 2 a b WEIGHTS 1 3" for name in ("ZUNIONSTORE", "ZINTERSTORE")),
+        *(f"{name} 2 a b LIMIT 1" for name in ("SINTERCARD", "ZINTERCARD")),
+        *("ZDIFFSTORE d 2 a b", "LMPOP 2 a b LEFT", "ZMPOP 2 a b MIN COUNT 1"),
+        *("XREAD COUNT 1 STREAMS a b 0 3", "XREADGROUP GROUP g c NOACK STREAMS a b 0 3"),
+        *("SORT a LIMIT 0 1 STORE d", "SORT_RO a ALPHA"),
+        *("GEORADIUS a 1 3 5 km STORE d", "GEORADIUSBYMEMBER a m 5 km STOREDIST d"),
+    ]
+    for name, *words in map(str.split, examples):
+        keys = {key.decode() for key in server("COMMAND", "GETKEYS", name, *words)}
+        tagged = [f"{{t}}{word}" if word in keys else word for word in words]
+        assert not ask(" ".join([name, *tagged])).startswith("REFUSED"), name
+        # The client refuses keywheel's own prefix in just the words that it takes for keys.
+        found = {
+            word
+            for i, word in enumerate(words)
+            if "are keywheel's" in ask(" ".join([name, *tagged[:i], EPOCH, *tagged[i + 1 :]]))
+        }
+        assert found == keys, name
 
 
 def test_a_reply_past_the_nesting_limit_is_an_error_and_the_client_goes_on(guarded, client):
@@ -39,7 +67,8 @@ def test_the_client_refuses_by_name_before_anything_runs(guarded, client):
         ),
         *("SSUBSCRIBE a", "MOVE a 1", "SORT a BY w*", "COPY {a}1 {a}2 DB 1", "EVAL return(1) 0"),
         *(
-            "MSET a 1 b 2",
+            "MSETNX a 1 b 2",
+            "MSET a 1 b",
             "RENAME a b",
             "GEORADIUS g 1 1 5 km STORE g STORE h",
             "NOSUCH a",

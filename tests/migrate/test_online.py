@@ -48,22 +48,32 @@ def test_every_type_ttl_database_and_binary_key_moves(keywheel, guarded):
 
 @pytest.mark.parametrize("database", [0, 3])
 @pytest.mark.parametrize("ending", [["new.json"], ["--revert"]])
-def test_writes_during_a_stopped_migration_survive(keywheel, guarded, client, ending, database):
+def test_writes_during_a_stopped_migration_survive(
+    keywheel, guarded, client, ending, database, monkeypatch
+):
     ask = client(database=database)
     fill(ask)
     # This client's file never changes, so only the fence can stop it.
     keywheel("pull", "store.json", "frozen.json")
-    frozen = client("frozen.json", database)
-    stop_in_move(keywheel)
+    with monkeypatch.context() as brief:
+        brief.setenv("KEYWHEEL_SERVER_TIMEOUT", "0.5")
+        frozen = client("frozen.json", database)
     written, deleted = key_on(keywheel, 0, 2), key_on(keywheel, 1, 2)
+    eventually(lambda: frozen(f"GET {written}") == written[1:])
+    stop_in_move(keywheel)
     assert ask(f"APPEND {written} x ; DEL {deleted}") == f"{len(written)} ; 1"
+    late = f"SET {written} late ; SET {deleted} late"
+    assert frozen(late).count("NOT RUN") == 2
     assert "under way" in keywheel.error("publish", "old.json", "store.json", "--force")
 
     keywheel("migrate", "store.json", *ending)
-    keywheel("pull", "store.json", "frozen.json")
-    for reader in (ask, frozen):
-        assert reader(f"MGET {written} {deleted}") == f"[ {written[1:]}x nil ]"
-    assert [server("SELECT", database) for server in guarded]
+    assert frozen(late).count("NOT RUN") == 2
+    assert ask(f"MGET {written} {deleted}") == f"[ {written[1:]}x nil ]"
+    for server in guarded:
+        server("SELECT", database)
+    copies = [server("MGET", written, deleted) for server in guarded]
+    assert copies.pop(2 if ending == ["new.json"] else 0) == [f"{written[1:]}x".encode(), None]
+    assert copies == [[None, None]] * 2
     assert sum(len(server.keys()) for server in guarded) == 599
     assert (phase(), bool(guarded[2].keys())) == ("stable", ending == ["new.json"])
 

@@ -1,8 +1,10 @@
 """Drives an online migration of store.json, in the current folder, from old.json to new.json."""
 
 import json
+import re
 import signal
 from pathlib import Path
+from typing import Any
 
 from etcd import eventually
 from stopped_move import Move
@@ -26,6 +28,13 @@ def key_on(keywheel, before, after=None):
 
 def fill(ask, count=600):
     ask(" ; ".join(f"SET k{i} {i}" for i in range(count)))
+
+
+def calls(server: Any, command: str) -> int:
+    """How often the server has run it since CONFIG RESETSTAT, in scripts too."""
+    stats = server("INFO", "commandstats").decode()
+    found = re.search(rf"^cmdstat_{re.escape(command)}:calls=(\d+)", stats, re.MULTILINE)
+    return int(found[1]) if found else 0
 
 
 def phase():

@@ -10,6 +10,7 @@
 #include "commands/commands.hpp"
 #include "core/text.hpp"
 #include "io/output.hpp"
+#include "report/refusals.hpp"
 
 namespace keywheel::cli {
 namespace {
@@ -67,6 +68,8 @@ Exit run(std::span<char*> words) {
   } catch (const UsageError& error) {
     complain(error.what());
     return Exit::usage;
+  } catch (const PublishRefused& refusal) {
+    complain(with_advice(refusal));
   } catch (const std::bad_alloc&) {
     complain("out of memory");
   } catch (const std::exception& error) {

@@ -1,6 +1,5 @@
 // add, remove and set: each changes a ring and prints what that moves.
 
-#include <optional>
 #include <unordered_map>
 #include <unordered_set>
 
@@ -9,13 +8,12 @@
 #include "args/cluster_arguments.hpp"
 #include "args/node_arguments.hpp"
 #include "commands/commands.hpp"
-#include "core/addresses.hpp"
 #include "core/text.hpp"
 #include "io/rings.hpp"
+#include "report/refusals.hpp"
 #include "report/reports.hpp"
-#include "report/risk.hpp"
+#include "report/ring_warnings.hpp"
 #include "report/table.hpp"
-#include "ring_warnings.hpp"
 
 namespace keywheel::cli {
 namespace {
@@ -28,26 +26,12 @@ Exit edit_and_report(const Arguments& args, Output& out,
   const ReportStyle style{args};
   const std::string& ring = args.value("RING");
   const bool dry_run = args.has("--dry-run");
-  std::optional<Placement> edited;
-  Plan result;
-  bool changed = false;
-  edit_ring(ring, dry_run, [&](Cluster& cluster) {
-    const Placement before{cluster};
-    change(cluster);
-    const Placement& after = edited.emplace(cluster);
-    detail::check_addresses(after.cluster());
-    result = plan(before, after);
-    changed = before.cluster() != after.cluster();
-    if (changed && is_shared(ring)) {
-      refuse_risky(args, result);
-    }
-  });
-  if (edited) {
-    warn_if_outgrown(*edited);
-    warn_of_replicas(*edited, result.after);
-    if (is_shared(ring)) {
-      warn_if_unfollowable(*edited);
-    }
+  const auto [edited, result, changed] =
+      edit_ring(ring, {.force = args.has(force_option.name), .dry_run = dry_run}, change);
+  warn_if_outgrown(edited);
+  warn_of_replicas(edited, result.after);
+  if (is_shared(ring)) {
+    warn_if_unfollowable(edited);
   }
   if (!style.json) {
     if (dry_run) {

@@ -6,8 +6,8 @@
 #include "core/addresses.hpp"
 #include "io/rings.hpp"
 #include "report/reports.hpp"
+#include "report/ring_warnings.hpp"
 #include "report/table.hpp"
-#include "ring_warnings.hpp"
 
 namespace keywheel::cli {
 namespace {
@@ -28,6 +28,8 @@ Exit run(const Arguments& args, Output& out) {
   const bool dry_run = args.has("--dry-run");
   try {
     create_ring(ring, dry_run, cluster, args.has("--force"));
+  } catch (const PublishRefused&) {
+    throw;
   } catch (const Error& error) {
     if (error.code() == ErrorCode::conflict) {
       throw Error(error.code(), std::string(error.what()) + "; --force replaces it");

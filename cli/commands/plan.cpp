@@ -6,10 +6,10 @@
 
 #include "commands/commands.hpp"
 #include "formats/atomic_file.hpp"
-#include "gate.hpp"
 #include "io/records.hpp"
 #include "io/rings.hpp"
 #include "io/user_keys.hpp"
+#include "report/gate.hpp"
 #include "report/html/report.hpp"
 #include "report/reports.hpp"
 #include "report/table.hpp"

@@ -11,6 +11,7 @@
 #include "report/migration_report.hpp"
 #include "report/reports.hpp"
 #include "report/table.hpp"
+#include "store/publish_rules.hpp"
 
 namespace keywheel::cli {
 namespace {
@@ -20,7 +21,7 @@ struct Fleet {
   void update(RingStore& store) {
     const Revision newest = newest_of(store);
     if (newest.version != version) {
-      const StoredRing good = last_good(store, newest);
+      const detail::StoredRing good = detail::last_good(store, newest, warn_of);
       print = good.version == newest.version ? fingerprint(good.cluster) : "none";
       version = newest.version;
       guard = good.cluster.guard;

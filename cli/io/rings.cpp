@@ -1,69 +1,43 @@
 #include "io/rings.hpp"
 
-#include <random>
-#include <thread>
-
 #include <fmt/core.h>
-#include <keywheel/migration.hpp>
 #include <keywheel/ring_file.hpp>
 
+#include "core/addresses.hpp"
 #include "io/output.hpp"
-#include "store/readers.hpp"
 #include "store/stores.hpp"
 
 namespace keywheel::cli {
 namespace {
 
-Cluster edited(const std::string& ring, Cluster cluster,
-               const std::function<void(Cluster&)>& edit) {
-  try {
+/// For a ring that no client follows: a plain file or, in a dry run, an earlier version or a pipe.
+EditedRing edit_draft(const std::string& ring, bool dry_run,
+                      const std::function<void(Cluster&)>& edit) {
+  std::optional<EditedRing> result;
+  const auto apply = [&](Cluster& cluster) {
+    const Placement before{cluster};
     edit(cluster);
-    return normalized(std::move(cluster));
-  } catch (const Error& error) {
-    throw error.within(ring);
-  }
-}
-
-void edit_store(RingStore& store, const std::function<void(Cluster&)>& edit) {
-  constexpr int most_attempts = 200;
-  std::minstd_rand random{std::random_device{}()};
-  for (int attempt = 1;; ++attempt) {
-    const Revision current = newest_of(store);
-    const Cluster before = cluster_of(store, current);
-    const Cluster after = publishable(before, edited(store.location(), before, edit));
+    const Placement after{cluster};
+    detail::check_addresses(after.cluster());
+    result = {after, plan(before, after), before.cluster() != after.cluster()};
+  };
+  if (dry_run) {
+    Cluster cluster = read_ring(ring);
     try {
-      if (after != before) {
-        store.publish(format_cluster(after), current);
-      }
-      return;
+      apply(cluster);
+      std::ignore = format_cluster(cluster);
     } catch (const Error& error) {
-      if (error.code() != ErrorCode::conflict || attempt == most_attempts) {
-        throw;
-      }
+      throw error.within(ring);
     }
-    std::this_thread::sleep_for(std::chrono::milliseconds(random() % (20 * std::min(attempt, 25))));
+  } else {
+    edit_cluster(ring, apply);
   }
+  return std::move(result).value();  // NOLINT(bugprone-unchecked-optional-access)
 }
 
 }  // namespace
 
-StoredRing last_good(RingStore& store, const std::optional<Revision>& current) {
-  try {
-    if (current) {
-      return {current->version, detail::followable(store, *current)};
-    }
-  } catch (const Error& error) {
-    complain(fmt::format("warning: {}", error.what()));
-  }
-  for (const Revision& revision : store.history(RingStore::history_depth)) {
-    try {
-      return {revision.version, detail::followable(store, revision)};
-    } catch (const Error&) {
-      continue;
-    }
-  }
-  return {0, {}};
-}
+void warn_of(const Error& problem) { complain(fmt::format("warning: {}", problem.what())); }
 
 std::shared_ptr<RingStore> writable_store(const std::string& ring) {
   if (RingReference::parse(ring).version != 0) {
@@ -88,35 +62,42 @@ bool is_shared(const std::string& ring) {
 
 void create_ring(const std::string& ring, bool dry_run, const Cluster& cluster, bool overwrite) {
   const auto store = writable_store(ring);
-  if (!dry_run && !is_shared(ring)) {
+  const auto exists = [&] {
+    return Error(ErrorCode::conflict, ring + ": a ring already exists there");
+  };
+  if (is_shared(ring)) {
+    // A new ring may start with no nodes, and replacing one is what `overwrite` asks for.
+    PublishOptions options{.force = true, .dry_run = dry_run, .on_problem = warn_of};
+    if (!overwrite) {
+      options.if_version = 0;
+    }
+    try {
+      publish_ring(*store, cluster, options);
+    } catch (const PublishRefused&) {
+      throw;
+    } catch (const Error& error) {
+      throw error.code() == ErrorCode::conflict && !overwrite ? exists() : error;
+    }
+  } else if (!dry_run) {
     (overwrite ? write_cluster : create_cluster)(ring, cluster);
-    return;
-  }
-  const std::optional<Revision> current = store->read();
-  if (current && !overwrite) {
-    throw Error(ErrorCode::conflict, ring + ": a ring already exists there");
-  }
-  const std::string text = format_cluster(
-      publishable(is_shared(ring) ? last_good(*store, current).cluster : Cluster{}, cluster));
-  if (dry_run) {
-    detail::check_readers(*store, text, current);
+  } else if (store->read() && !overwrite) {
+    throw exists();
   } else {
-    store->publish(text, current);
+    std::ignore = format_cluster(cluster);
   }
 }
 
-void edit_ring(const std::string& ring, bool dry_run, const std::function<void(Cluster&)>& edit) {
-  if (dry_run) {
-    const std::string text = format_cluster(edited(ring, read_ring(ring), edit));
-    if (is_remote(ring)) {
-      const auto store = open_store(RingReference::parse(ring).location);
-      detail::check_readers(*store, text, store->read());
-    }
-  } else if (const auto store = writable_store(ring); is_shared(ring)) {
-    edit_store(*store, edit);
-  } else {
-    edit_cluster(ring, edit);
+EditedRing edit_ring(const std::string& ring, const PublishOptions& options,
+                     const std::function<void(Cluster&)>& edit) {
+  if (options.dry_run && RingReference::parse(ring).version != 0) {
+    return edit_draft(ring, options.dry_run, edit);
   }
+  const auto store = writable_store(ring);
+  if (!is_shared(ring)) {
+    return edit_draft(ring, options.dry_run, edit);
+  }
+  Publication result = publish_edit(*store, edit, options);
+  return {result.ring, std::move(result.plan), result.published};
 }
 
 }  // namespace keywheel::cli

@@ -4,7 +4,7 @@
 #include <string>
 
 #include <keywheel/placement.hpp>
-#include <keywheel/store.hpp>
+#include <keywheel/publish.hpp>
 
 #include "args/command.hpp"
 
@@ -21,9 +21,8 @@ struct StoredRing {
   Cluster cluster;
 };
 
-/// What clients are serving: past a bad or missing document, or a ring with no usable node, the
-/// last good one, with a warning. An empty cluster at version 0 if there is none.
-[[nodiscard]] StoredRing last_good(RingStore& store, const std::optional<Revision>& current);
+/// Prints a warning, for trouble with a store that a command can get past.
+void warn_of(const Error& problem);
 
 /// Throws UsageError if `ring` names an earlier version.
 [[nodiscard]] std::shared_ptr<RingStore> writable_store(const std::string& ring);
@@ -46,7 +45,15 @@ enum class Reader : std::uint8_t { person, client };
 /// Stores a new ring. Throws ErrorCode::conflict if one is there already, unless `overwrite`.
 void create_ring(const std::string& ring, bool dry_run, const Cluster& cluster, bool overwrite);
 
+struct EditedRing {
+  Placement ring;
+  Plan plan;
+  bool changed;
+};
+
 /// Applies `edit` so that no concurrent edit is lost. It may be called again, on a newer cluster.
-void edit_ring(const std::string& ring, bool dry_run, const std::function<void(Cluster&)>& edit);
+/// A ring that is shared is published, and so is held to the store's rules.
+[[nodiscard]] EditedRing edit_ring(const std::string& ring, const PublishOptions& options,
+                                   const std::function<void(Cluster&)>& edit);
 
 }  // namespace keywheel::cli

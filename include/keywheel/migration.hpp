@@ -14,6 +14,7 @@
 #include <vector>
 
 #include <keywheel/cluster.hpp>
+#include <keywheel/publish.hpp>
 #include <keywheel/server_options.hpp>
 #include <keywheel/store.hpp>
 
@@ -121,10 +122,6 @@ MigrationSummary replace_server(RingStore& store, const ServerOptions& servers,
 /// Removes such a node instead, and finishes any migration.
 MigrationSummary drop_server(RingStore& store, const ServerOptions& servers,
                              const std::string& node, const GuardOptions& options = {});
-
-/// What to publish so that `next` replaces `current`. Throws Error if that would move a guarded
-/// fleet's keys.
-[[nodiscard]] Cluster publishable(const Cluster& current, Cluster next);
 
 /// Runs preflight, Move and Clean, publishing each phase; or carries on with them.
 [[nodiscard]] MigrationSummary migrate_online(RingStore& store, const Cluster& next,

@@ -64,8 +64,8 @@ class RingStore {
   /// Stores `text` and returns its version, if the store still holds `expected` (or nothing, if
   /// that is empty). Otherwise throws ErrorCode::conflict. ErrorCode::outcome_unknown means that
   /// the reply was lost and the store could not be read again; after any other error nothing was
-  /// stored. The first ring in a newer format is refused, with ErrorCode::invalid, while one of
-  /// clients() cannot read it.
+  /// stored. ErrorCode::invalid refuses a malformed address, a new format that a client cannot
+  /// read, and a change to a guarded ring's placement or guard. See also <keywheel/publish.hpp>.
   virtual std::uint64_t publish(std::string_view text, const std::optional<Revision>& expected) = 0;
 
   /// Up to `most` revisions, the newest first.

@@ -11,6 +11,7 @@
 
 #include "formats/atomic_file.hpp"
 #include "store/file_watch.hpp"
+#include "store/publish_rules.hpp"
 #include "store/stores.hpp"
 
 namespace keywheel::detail {
@@ -117,6 +118,7 @@ class FileStore final : public RingStore {
   }
 
   std::uint64_t publish(std::string_view text, const std::optional<Revision>& expected) override {
+    check_publish(*this, text, expected);
     Revision next{0, std::string(text)};
     if (!expected) {
       next.version = History(path_).version_of(next.text);

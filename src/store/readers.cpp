@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <keywheel/publish.hpp>
+
 #include "core/text.hpp"
 #include "formats/ring_format.hpp"
 
@@ -22,12 +24,12 @@ void check_readers(RingStore& store, std::string_view text,
     names.resize(most_named);
     names.push_back(fmt::format("and {} more", count - most_named));
   }
-  throw Error(ErrorCode::invalid,
-              fmt::format("{}: the ring is in format {}, and these clients cannot read that, so "
-                          "they would stay on the ring that they have: {}; upgrade or stop them "
-                          "and try again, or do without the fields of format 2 (`--databases all "
-                          "--data durable`)",
-                          store.location(), format, fmt::join(names, ", ")));
+  throw PublishRefused(
+      PublishRefused::Reason::outdated_client,
+      fmt::format("{}: the ring is in format {}, and these clients cannot read that, so "
+                  "they would stay on the ring that they have: {}; upgrade or stop them "
+                  "and try again, or do without the fields of format 2",
+                  store.location(), format, fmt::join(names, ", ")));
 }
 
 }  // namespace keywheel::detail

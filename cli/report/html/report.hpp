@@ -6,7 +6,7 @@
 #include <keywheel/plan.hpp>
 
 #include "args/command.hpp"
-#include "gate.hpp"
+#include "report/gate.hpp"
 
 namespace keywheel::cli {
 

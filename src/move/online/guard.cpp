@@ -1,5 +1,4 @@
-// Putting a fleet under guard, ending that, mending its store, and keeping other publishes from
-// going round it.
+// Putting a fleet under guard, ending that, and mending its store.
 
 #include <random>
 
@@ -266,25 +265,6 @@ MigrationSummary unguard_fleet(RingStore& store, const ServerOptions& servers, b
                            [&](detail::Run& run, detail::GuardedStore& guarded) {
                              detail::unguard(run, store, guarded);
                            });
-}
-
-Cluster publishable(const Cluster& current, Cluster next) {
-  next.guard = current.guard;
-  next = normalized(std::move(next));
-  if (!current.guard || next == normalized(current)) return next;
-  if (current.guard->phase != Phase::stable) {
-    throw Error(ErrorCode::conflict,
-                "a migration is under way; run `keywheel migrate STORE STORE` to finish it, or "
-                "`keywheel migrate STORE --revert` to take it back");
-  }
-  if (!detail::place_alike(Placement(current), Placement(next))) {
-    throw Error(ErrorCode::invalid,
-                "the fleet is guarded, and this would change where keys belong without moving "
-                "them; use `keywheel migrate`, or for a server that has failed, `keywheel guard` "
-                "with --failover, --replace or --drop");
-  }
-  detail::check_home_database(current, next);
-  return next;
 }
 
 }  // namespace keywheel

@@ -3,6 +3,7 @@
 #include <keywheel/ring_file.hpp>
 
 #include "fence/topology.hpp"
+#include "store/publish_rules.hpp"
 #include "store/readers.hpp"
 #include "store/stores.hpp"
 
@@ -18,15 +19,6 @@ Placement from_of(const Placement& ring) {
 
 bool is_guarded(const ServerState& state) {
   return !state.epoch.empty() && StoredEpoch(state.epoch).fingerprint != has_left;
-}
-
-void check_home_database(const Cluster& current, const Cluster& next) {
-  if (home_database(next) == home_database(current)) return;
-  throw Error(ErrorCode::invalid,
-              "databases: the fleet is guarded in database " +
-                  std::to_string(home_database(current)) +
-                  ", which must stay the lowest; run `keywheel guard --off` first, and guard it "
-                  "again afterwards");
 }
 
 std::optional<KeptRing> kept_ring(Servers& servers, const std::string& server) {
@@ -102,7 +94,7 @@ void GuardedStore::check_readers(const Cluster& cluster) const {
 void GuardedStore::publish(const Cluster& cluster) {
   const Placement next(cluster);
   std::string text = format_cluster(next.cluster());
-  revision_ = {store_->publish(text, revision_), std::move(text)};
+  revision_ = {publish_judged(*store_, text, revision_), std::move(text)};
   from_ = from_of(next);
   ring_ = next;
 }

@@ -13,10 +13,6 @@ inline constexpr std::string_view has_left = "left";
 
 [[nodiscard]] bool is_guarded(const ServerState& state);
 
-/// Throws Error if `next` would keep its epochs in another database than `current`, which is
-/// guarded.
-void check_home_database(const Cluster& current, const Cluster& next);
-
 /// What a guarded server keeps under ring_key, from which a store that has fallen behind is mended.
 struct KeptRing {
   std::string store;

@@ -10,6 +10,7 @@
 #include "move/online/epochs.hpp"
 #include "move/redis/servers.hpp"
 #include "move/sweep.hpp"
+#include "store/publish_rules.hpp"
 
 namespace keywheel {
 namespace detail {

@@ -1,6 +1,7 @@
 #include "store/etcd/lease.hpp"
 #include "store/etcd/revisions.hpp"
 #include "store/etcd/watch.hpp"
+#include "store/publish_rules.hpp"
 #include "store/readers.hpp"
 #include "store/stores.hpp"
 
@@ -32,6 +33,7 @@ class EtcdStore final : public RingStore {
   }
 
   std::uint64_t publish(std::string_view text, const std::optional<Revision>& expected) override {
+    check_publish(*this, text, expected);
     check_readers(*this, text, expected);
     return at(url_, [&] { return revisions_.publish(text, expected ? expected->version : 0); });
   }

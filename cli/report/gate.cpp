@@ -1,4 +1,4 @@
-#include "gate.hpp"
+#include "report/gate.hpp"
 
 #include <algorithm>
 

@@ -1,4 +1,4 @@
-#include "ring_warnings.hpp"
+#include "report/ring_warnings.hpp"
 
 #include <algorithm>
 #include <unordered_set>

@@ -1,7 +1,7 @@
 find_package(CLI11 2.1 REQUIRED)
 include(GNUInstallDirs)
 
-file(GLOB sources CONFIGURE_DEPENDS *.cpp */*.cpp report/html/*.cpp)
+file(GLOB sources CONFIGURE_DEPENDS main.cpp */*.cpp report/html/*.cpp)
 add_executable(keywheel_cli ${sources})
 keywheel_target_defaults(keywheel_cli)
 set_target_properties(keywheel_cli PROPERTIES OUTPUT_NAME keywheel)

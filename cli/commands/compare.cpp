@@ -1,8 +1,8 @@
 #include <fmt/format.h>
+#include <keywheel/compare.hpp>
 
 #include "args/option_text.hpp"
 #include "commands/commands.hpp"
-#include "comparison.hpp"
 #include "io/rings.hpp"
 #include "report/figures.hpp"
 #include "report/json_text.hpp"

@@ -1,13 +1,14 @@
 #include <algorithm>
 
 #include <fmt/format.h>
+#include <keywheel/detect.hpp>
 #include <keywheel/error.hpp>
 #include <keywheel/ring_file.hpp>
 
 #include "args/config_arguments.hpp"
 #include "args/option_text.hpp"
 #include "commands/commands.hpp"
-#include "detection.hpp"
+#include "io/observations.hpp"
 #include "report/figures.hpp"
 #include "report/json_text.hpp"
 #include "report/reports.hpp"
@@ -81,7 +82,7 @@ void print_text(Output& out, const Findings& findings, std::size_t max_rows) {
   }
   table.print(out, max_rows);
   Table refusals{{{"SKIPPED", left}, {"REASON", left}}};
-  for (const Refusal& refusal : findings.detection.refusals) {
+  for (const SkippedScheme& refusal : findings.detection.refusals) {
     refusals.add({.cells = {refusal.scheme, refusal.reason}});
   }
   refusals.print(out, SIZE_MAX);
@@ -98,7 +99,7 @@ void print_json(Output& out, const Findings& findings) {
   }
   std::vector<std::string> refused;
   refused.reserve(findings.detection.refusals.size());
-  for (const Refusal& refusal : findings.detection.refusals) {
+  for (const SkippedScheme& refusal : findings.detection.refusals) {
     refused.push_back(fmt::format(R"({{"scheme":"{}","reason":{}}})", refusal.scheme,
                                   json_string(refusal.reason).value_or("null")));
   }
@@ -120,10 +121,10 @@ void print_ring(Output& out, const Findings& findings, const Cluster& given) {
   out.write(format_cluster(complete.front().applied_to(given)));
 }
 
-Observations read_observations(const std::string& path, const Cluster& given) {
+ObservationFile read_observations(const std::string& path, const Cluster& given) {
   const InputFile file{path};
   try {
-    Observations seen = parse_observations(file.text, given.nodes);
+    ObservationFile seen = parse_observations(file.text, given.nodes);
     if (seen.first_padded_line != 0) {
       complain(fmt::format("warning: {}: line {}: the spaces around the key are part of it",
                            file.name, seen.first_padded_line));
@@ -143,9 +144,10 @@ Exit run(const Arguments& args, Output& out) {
   const ReportStyle style{args};
   const ConfigFile nodes{args, args.value("NODES")};
   const Cluster given = nodes.cluster({});
-  const Observations seen = read_observations(args.value("OBSERVED"), given);
-  const std::string only_scheme = args.has("--scheme") ? args.value("--scheme") : "";
-  const Findings findings{detect(given, !nodes.is_list(), seen, only_scheme), seen.keys.size()};
+  const ObservationFile seen = read_observations(args.value("OBSERVED"), given);
+  const DetectOptions options{.scheme = args.has("--scheme") ? args.value("--scheme") : "",
+                              .try_given = !nodes.is_list()};
+  const Findings findings{detect(given, seen, options), seen.keys.size()};
   if (args.has("--ring")) {
     print_ring(out, findings, given);
   } else if (style.json) {

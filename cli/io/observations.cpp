@@ -65,9 +65,9 @@ std::string take_key(std::string_view& line) {
 
 }  // namespace
 
-Observations parse_observations(std::string_view text, std::span<const Node> nodes) {
+ObservationFile parse_observations(std::string_view text, std::span<const Node> nodes) {
   const NodeFinder find_node{nodes};
-  Observations seen;
+  ObservationFile seen;
   text = detail::checked_text(text);
   for (std::size_t number = 1; !text.empty(); ++number) {
     std::string_view line = detail::take_line(text);

@@ -4,6 +4,8 @@
 
 #include <keywheel/bounded_loads.hpp>
 #include <keywheel/cluster.hpp>
+#include <keywheel/compare.hpp>
+#include <keywheel/detect.hpp>
 #include <keywheel/error.hpp>
 #include <keywheel/hash_wheel.hpp>
 #include <keywheel/limits.hpp>

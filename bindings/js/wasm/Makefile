@@ -10,7 +10,9 @@ export NODE_PATH ?= /usr/share/nodejs
 SOURCES := $(wildcard $(HERE)/*.cpp src/hash/*.cpp src/index/*.cpp src/core/*.cpp src/schemes/*.cpp) \
   $(addprefix src/live/,hash_wheel.cpp owner_cache.cpp random_points.cpp) \
   $(addprefix src/formats/,pasted_text.cpp report_json.cpp ring_file.cpp strict_json.cpp)
-OBJECTS := $(patsubst %.cpp,$(OUT)/%.o,$(filter-out src/core/version.cpp,$(SOURCES)))
+# The package offers none of these.
+LEFT_OUT := $(addprefix src/core/,compare.cpp detect.cpp version.cpp)
+OBJECTS := $(patsubst %.cpp,$(OUT)/%.o,$(filter-out $(LEFT_OUT),$(SOURCES)))
 HEADERS := $(addprefix $(OUT)/include/,fmt hwy nlohmann xxhash.h)
 PRECOMPILED := $(OUT)/O2.pch $(OUT)/Oz.pch
 

@@ -1,14 +1,15 @@
-#include "comparison.hpp"
+#include <keywheel/compare.hpp>
 
 #include <algorithm>
 #include <chrono>
 #include <functional>
 
 #include <fmt/core.h>
+
 #include <keywheel/error.hpp>
 #include <keywheel/plan.hpp>
 
-namespace keywheel::cli {
+namespace keywheel {
 namespace {
 
 Cluster under_scheme(Cluster cluster, std::string_view scheme, Options options = {}) {
@@ -96,7 +97,8 @@ PointsTrial try_points(const Cluster& cluster, std::int64_t points) {
 
 }  // namespace
 
-Comparison compare_schemes(const Cluster& cluster) {
+Comparison compare_schemes(const Cluster& given) {
+  const Cluster cluster = normalized(given);
   std::vector<const Node*> weighted;
   for (const Node& node : cluster.nodes) {
     if (node.weight > 0) {
@@ -133,4 +135,4 @@ Comparison compare_schemes(const Cluster& cluster) {
   return result;
 }
 
-}  // namespace keywheel::cli
+}  // namespace keywheel

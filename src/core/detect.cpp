@@ -1,4 +1,4 @@
-#include "detection.hpp"
+#include <keywheel/detect.hpp>
 
 #include <algorithm>
 #include <charconv>
@@ -10,7 +10,7 @@
 
 #include "core/checked.hpp"
 
-namespace keywheel::cli {
+namespace keywheel {
 namespace {
 
 using detail::OptionSpec;
@@ -22,17 +22,19 @@ struct CommonNumbers {
 };
 
 // What people set these to, beside the defaults.
-const std::vector<CommonNumbers> common_numbers{
-    {"slots", {1 << 10, 1 << 12, 1 << 14, 1 << 16, 1 << 20}},
-    {"points", {1, 10, 40, 50, 64, 100, 150, 160, 200, 256}},
-    {"table_size", {251, 1021, 4093, 16381, 65521, 65537, 131071, 655373}},
-    {"vnodes", {40, 100, 160, 200}},
-    {"vnode count", {10, 20, 50, 100, 160, 200}},
-    {"replicas", {1, 2, 3}},
-    {"range", {1009, 10007, 1000003}},
-    {"weight", {10, 20, 80, 100, 160, 200}},
-    {"seed", {1, 42}},
-};
+std::vector<CommonNumbers> common_numbers() {
+  return {
+      {"slots", {1 << 10, 1 << 12, 1 << 14, 1 << 16, 1 << 20}},
+      {"points", {1, 10, 40, 50, 64, 100, 150, 160, 200, 256}},
+      {"table_size", {251, 1021, 4093, 16381, 65521, 65537, 131071, 655373}},
+      {"vnodes", {40, 100, 160, 200}},
+      {"vnode count", {10, 20, 50, 100, 160, 200}},
+      {"replicas", {1, 2, 3}},
+      {"range", {1009, 10007, 1000003}},
+      {"weight", {10, 20, 80, 100, 160, 200}},
+      {"seed", {1, 42}},
+  };
+}
 
 /// A tag that no observed key holds would change no answer.
 std::vector<OptionValue> tags_in(const std::vector<std::string>& keys) {
@@ -146,7 +148,7 @@ class Search {
     for (const std::string_view choice : spec.choices) {
       values.emplace_back(std::string(choice));
     }
-    for (const CommonNumbers& common : common_numbers) {
+    for (const CommonNumbers& common : common_numbers()) {
       if (common.option == spec.name) {
         values.insert(values.end(), common.values.begin(), common.values.end());
       }
@@ -177,17 +179,18 @@ Cluster Explanation::applied_to(Cluster given) const {
   return given;
 }
 
-Detection detect(const Cluster& given, bool try_given, const Observations& seen,
-                 std::string_view only_scheme) {
+Detection detect(const Cluster& given, const Observations& seen, const DetectOptions& options) {
+  if (seen.keys.empty() || seen.keys.size() != seen.owners.size())
+    throw Error(ErrorCode::invalid, "observations need at least one key, and one owner for each");
   const Search search{given, seen};
   Detection result;
   // Each explanation with the number of things that it changes.
   std::vector<std::pair<std::size_t, Explanation>> scored;
-  for (const Scheme& scheme : only_scheme.empty()
+  for (const Scheme& scheme : options.scheme.empty()
                                   ? detail::all_schemes()
-                                  : std::span(&detail::scheme_named(only_scheme), 1)) {
+                                  : std::span(&detail::scheme_named(options.scheme), 1)) {
     std::vector<Explanation> candidates = search.candidates(scheme);
-    const bool given_first = try_given && scheme.name == given.scheme;
+    const bool given_first = options.try_given && scheme.name == given.scheme;
     if (given_first) {
       candidates.insert(candidates.begin(), {.options = given.options, .scheme = given.scheme});
     }
@@ -224,4 +227,4 @@ Detection detect(const Cluster& given, bool try_given, const Observations& seen,
   return result;
 }
 
-}  // namespace keywheel::cli
+}  // namespace keywheel

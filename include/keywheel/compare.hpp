@@ -1,5 +1,7 @@
 #pragma once
 
+// How each scheme would serve one set of nodes.
+
 #include <cstddef>
 #include <cstdint>
 #include <optional>
@@ -8,7 +10,7 @@
 
 #include <keywheel/cluster.hpp>
 
-namespace keywheel::cli {
+namespace keywheel {
 
 /// What one change moves, as fractions of all keys. See Plan.
 struct Movement {
@@ -53,8 +55,8 @@ struct Comparison {
   std::vector<PointsTrial> ring_points;
 };
 
-/// Puts the nodes of a normalized cluster under every scheme: its own with its options, and the
-/// others as `init` would set them up. Throws Error if no node has weight.
-[[nodiscard]] Comparison compare_schemes(const Cluster& cluster);
+/// Puts the nodes under every scheme: the cluster's own with its options, and the others as a new
+/// ring would have them. Throws Error if the cluster is not valid, or no node has weight.
+[[nodiscard]] Comparison compare_schemes(const Cluster& given);
 
-}  // namespace keywheel::cli
+}  // namespace keywheel

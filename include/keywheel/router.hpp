@@ -50,7 +50,7 @@ class Failover {
 /// All that a Router knew at one moment.
 struct Snapshot {
   Failover current;
-  /// During a change, the placement before it.
+  /// During a change, the placement before it. For a guarded ring, `guard.from` while keys move.
   std::optional<Failover> previous;
   /// Rises with each update.
   std::uint64_t version = 0;
@@ -60,7 +60,7 @@ struct Snapshot {
 struct Route {
   /// Null if no node is up.
   const Node* owner = nullptr;
-  /// During a change, the owner before it, if that is another node. Otherwise null.
+  /// During a change, the owner before it, if that is another node (if guarded: server). Or null.
   const Node* previous = nullptr;
   std::shared_ptr<const Snapshot> snapshot{};
 };
@@ -100,7 +100,7 @@ class Router {
   void update(const Placement& placement);
   /// The same with a version of the caller's. Does nothing and returns false unless that is newer.
   bool update(const Placement& placement, std::uint64_t version);
-  /// Forgets the previous placement, once its data has moved.
+  /// Forgets the previous placement, once its data has moved. A guarded ring ends its own change.
   void finish_change();
 
   /// These rebuild nothing. A mark lasts through updates while the node stays listed. They return

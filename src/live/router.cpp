@@ -9,11 +9,20 @@ const Placement* previous_of(const Snapshot& snapshot) {
   return snapshot.previous ? &snapshot.previous->placement() : nullptr;
 }
 
+/// The ring that a guarded ring's keys are leaving, while they are moving. `serving` is shared if
+/// it is that ring, which saves building its table again.
+std::optional<Placement> ring_being_left(const Guard& guard, const Placement& serving) {
+  if (guard.phase != Phase::move && guard.phase != Phase::revert) return std::nullopt;
+  Cluster unguarded = serving.cluster();
+  unguarded.guard.reset();
+  return unguarded == *guard.from ? serving : Placement(*guard.from);
+}
+
 }  // namespace
 
 Router::Router() { publish(Placement(Cluster{}), nullptr, 0, {}); }
 
-Router::Router(Cluster cluster) { publish(Placement(std::move(cluster)), nullptr, 1, {}); }
+Router::Router(Cluster cluster) : Router() { update(std::move(cluster)); }
 
 std::shared_ptr<const Snapshot> Router::snapshot() const {
   return published_.with_cached(
@@ -25,8 +34,11 @@ Route Router::route(std::string_view key) const {
   route.owner = route.snapshot->current.owner(key);
   if (route.snapshot->previous) {
     const Node* before = route.snapshot->previous->owner(key);
-    const bool same =
-        before != nullptr && route.owner != nullptr && before->name == route.owner->name;
+    // A guarded ring's data goes by server, so there a key moves when the address differs.
+    const bool by_server = route.snapshot->current.placement().cluster().guard.has_value();
+    const bool same = before != nullptr && route.owner != nullptr &&
+                      (by_server ? before->endpoint() == route.owner->endpoint()
+                                 : before->name == route.owner->name);
     route.previous = same ? nullptr : before;
   }
   return route;
@@ -49,13 +61,21 @@ bool Router::update(const Placement& placement, std::uint64_t version) {
 void Router::change_to(const Placement& placement, std::uint64_t version) {
   const auto last = published_.latest();
   const Placement& old = last->current.placement();
+  if (const std::optional<Guard>& guard = placement.cluster().guard) {
+    const std::optional<Placement> from = ring_being_left(*guard, old);
+    publish(placement, from ? &*from : nullptr, version, down_);
+    return;
+  }
   const bool moves_keys = last->version > 0 && old.fingerprint() != placement.fingerprint();
-  publish(placement, moves_keys ? &old : previous_of(*last), version, down_);
+  // A migration does not outlast its guard.
+  const Placement* kept = old.cluster().guard ? nullptr : previous_of(*last);
+  publish(placement, moves_keys ? &old : kept, version, down_);
 }
 
 void Router::finish_change() {
   const std::lock_guard lock(writing_);
   const auto last = published_.latest();
+  if (last->current.placement().cluster().guard) return;
   publish(last->current.placement(), nullptr, last->version, down_);
 }
 

@@ -130,7 +130,7 @@ void delivery(Etcd& etcd) {
        at_most(median(ours) / median(theirs), 1.5)});
 }
 
-void fleet(Etcd& etcd) {
+void many_followers(Etcd& etcd) {
   constexpr std::size_t count = 100;
   Arrivals arrivals;
   std::deque<keywheel::Router> routers(count);
@@ -188,7 +188,7 @@ const Suite store_suite("store", [] {
   table("Following etcd, 100 nodes", {"What", "Median", "Ratio"});
   Etcd etcd;
   delivery(etcd);
-  fleet(etcd);
+  many_followers(etcd);
   lookups(etcd);
 });
 

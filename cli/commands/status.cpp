@@ -16,7 +16,8 @@
 namespace keywheel::cli {
 namespace {
 
-struct Fleet {
+/// How far the newest ring has spread among the clients of a store.
+struct Rollout {
   /// Reads the clients again, and the ring if it has changed.
   void update(RingStore& store) {
     const Revision newest = newest_of(store);
@@ -47,46 +48,46 @@ struct Fleet {
   std::optional<std::vector<ClientStatus>> clients;
 };
 
-void print_json(Output& out, const Fleet& fleet, bool agreed,
+void print_json(Output& out, const Rollout& rollout, bool agreed,
                 const std::optional<FleetHealth>& health) {
   std::vector<std::string> objects;
-  for (const ClientStatus& client : fleet.clients.value_or(std::vector<ClientStatus>{})) {
+  for (const ClientStatus& client : rollout.clients.value_or(std::vector<ClientStatus>{})) {
     objects.push_back(fmt::format(R"({{"name":{},"version":{},"fingerprint":{}}})",
                                   json_string(client.name).value_or("null"), client.version,
                                   json_string(client.fingerprint).value_or("null")));
   }
   out.write(fmt::format(R"({{"version":{},"fingerprint":"{}","agreed":{},"clients":{}{}}})"
                         "\n",
-                        fleet.version, fleet.print, agreed,
-                        fleet.clients ? fmt::format("[{}]", fmt::join(objects, ",")) : "null",
+                        rollout.version, rollout.print, agreed,
+                        rollout.clients ? fmt::format("[{}]", fmt::join(objects, ",")) : "null",
                         health ? R"(,"live":)" + health_json(*health) : ""));
 }
 
-void print_text(Output& out, const Fleet& fleet, std::size_t max_rows) {
-  out.write(fmt::format("Version {}, fingerprint {}.\n", fleet.version, fleet.print));
-  if (fleet.guard) {
-    out.write(fmt::format("Guarded, in epoch {} and phase {}.\n", fleet.guard->epoch,
-                          to_string(fleet.guard->phase)));
+void print_text(Output& out, const Rollout& rollout, std::size_t max_rows) {
+  out.write(fmt::format("Version {}, fingerprint {}.\n", rollout.version, rollout.print));
+  if (rollout.guard) {
+    out.write(fmt::format("Guarded, in epoch {} and phase {}.\n", rollout.guard->epoch,
+                          to_string(rollout.guard->phase)));
   }
-  if (!fleet.clients) {
+  if (!rollout.clients) {
     out.write("A file keeps no list of its clients.\n");
     return;
   }
-  out.write(fmt::format("On it: {} of {}.\n", fleet.current_count(),
-                        count_of(fleet.clients->size(), "client")));
+  out.write(fmt::format("On it: {} of {}.\n", rollout.current_count(),
+                        count_of(rollout.clients->size(), "client")));
   // Clients write their own entries.
   const auto shown = [](const std::string& text) {
     return detail::is_printable_utf8(text) ? text : detail::quoted(text);
   };
   constexpr auto left = Table::Align::left;
   Table table{{{"CLIENT", left}, {"VERSION"}, {"FINGERPRINT", left}, {"STATE", left}}};
-  for (const ClientStatus& client : *fleet.clients) {
-    const bool current = fleet.is_current(client);
+  for (const ClientStatus& client : *rollout.clients) {
+    const bool current = rollout.is_current(client);
     table.add(
         {.cells = {shown(client.name), std::to_string(client.version), shown(client.fingerprint),
-                   current                          ? "current"
-                   : client.version < fleet.version ? "behind"
-                                                    : "differs"},
+                   current                            ? "current"
+                   : client.version < rollout.version ? "behind"
+                                                      : "differs"},
          .rank = current ? 0.0 : 1.0});
   }
   table.print(out, max_rows);
@@ -105,12 +106,12 @@ Exit run(const Arguments& args, Output& out) {
     throw Error(ErrorCode::invalid,
                 store->location() + ": a file keeps no list of its clients to wait for");
   }
-  Fleet fleet;
+  Rollout rollout;
   for (;; std::this_thread::sleep_for(std::chrono::milliseconds(100))) {
     const auto out_of_time = [&] { return std::chrono::steady_clock::now() >= deadline; };
     try {
-      fleet.update(*store);
-      if (fleet.agreed(least) || out_of_time()) {
+      rollout.update(*store);
+      if (rollout.agreed(least) || out_of_time()) {
         break;
       }
     } catch (const Error& error) {
@@ -124,9 +125,9 @@ Exit run(const Arguments& args, Output& out) {
     health = check_health(*store, ServerOptions::from_environment());
   }
   if (style.json) {
-    print_json(out, fleet, fleet.agreed(least), health);
+    print_json(out, rollout, rollout.agreed(least), health);
   } else {
-    print_text(out, fleet, style.max_rows);
+    print_text(out, rollout, style.max_rows);
   }
   if (health && !style.json) {
     print_health(out, *health, style.max_rows);
@@ -139,12 +140,13 @@ Exit run(const Arguments& args, Output& out) {
   if (health && !health->clients_work) {
     return Exit::failed;
   }
-  if (!waits || fleet.agreed(least)) {
+  if (!waits || rollout.agreed(least)) {
     return Exit::done;
   }
   out.flush();
-  complain(fmt::format("--wait ran out with {} of {} on version {}", fleet.current_count(),
-                       count_of(std::max(least, fleet.clients->size()), "client"), fleet.version));
+  complain(fmt::format("--wait ran out with {} of {} on version {}", rollout.current_count(),
+                       count_of(std::max(least, rollout.clients->size()), "client"),
+                       rollout.version));
   return Exit::over_limit;
 }
 

@@ -8,7 +8,5 @@ namespace keywheel::cli {
 
 /// "hash=md5, points=160", or "-" if there are none.
 [[nodiscard]] std::string options_text(const Options& options);
-/// The object that a ring file has under "options".
-[[nodiscard]] std::string options_json(const Options& options);
 
 }  // namespace keywheel::cli

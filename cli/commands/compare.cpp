@@ -1,11 +1,10 @@
 #include <fmt/format.h>
 #include <keywheel/compare.hpp>
 
-#include "args/option_text.hpp"
 #include "commands/commands.hpp"
 #include "io/rings.hpp"
 #include "report/figures.hpp"
-#include "report/json_text.hpp"
+#include "report/json_reports.hpp"
 #include "report/reports.hpp"
 #include "report/table.hpp"
 
@@ -80,50 +79,11 @@ void print_text(Output& out, const Cluster& cluster, const Comparison& compariso
   }
 }
 
-std::string movement_json(const std::optional<Movement>& movement) {
-  if (!movement) {
-    return "null";
-  }
-  return fmt::format(R"({{"moved":{},"minimum":{},"between_unchanged":{},"estimated":{}}})",
-                     movement->moved, movement->minimum, movement->between_unchanged,
-                     movement->estimated);
-}
-
-void print_json(Output& out, const Comparison& comparison) {
-  std::vector<std::string> schemes;
-  std::vector<std::string> refused;
-  for (const SchemeTrial& trial : comparison.schemes) {
-    if (!trial.refusal.empty()) {
-      refused.push_back(fmt::format(R"({{"scheme":"{}","reason":{}}})", trial.scheme,
-                                    json_string(trial.refusal).value_or("null")));
-      continue;
-    }
-    schemes.push_back(fmt::format(
-        R"({{"scheme":"{}","options":{},"peak_to_fair":{},"estimated":{},"join":{},"leave":{},)"
-        R"("memory_bytes":{},"lookup_ns":{:.2f}}})",
-        trial.scheme, options_json(trial.options), trial.balance.peak_to_fair,
-        trial.balance.estimated, movement_json(trial.join), movement_json(trial.leave),
-        trial.memory_bytes, trial.lookup_ns));
-  }
-  std::vector<std::string> points;
-  points.reserve(comparison.ring_points.size());
-  for (const PointsTrial& trial : comparison.ring_points) {
-    points.push_back(
-        fmt::format(R"({{"points":{},"peak_to_fair":{}}})", trial.points,
-                    trial.peak_to_fair ? fmt::to_string(*trial.peak_to_fair) : "null"));
-  }
-  out.write(fmt::format(
-      R"({{"joining_weight":{},"leaving":{},"schemes":[{}],"refused":[{}],"ring_points":[{}]}})"
-      "\n",
-      comparison.joining_weight, json_string(comparison.leaving).value_or("null"),
-      fmt::join(schemes, ","), fmt::join(refused, ","), fmt::join(points, ",")));
-}
-
 Exit run(const Arguments& args, Output& out) {
   const Cluster cluster = load_ring(args.value("RING")).cluster();
   const Comparison comparison = compare_schemes(cluster);
   if (args.has("--json")) {
-    print_json(out, comparison);
+    out.write(comparison_json(comparison));
   } else {
     print_text(out, cluster, comparison);
   }

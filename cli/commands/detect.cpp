@@ -10,7 +10,7 @@
 #include "commands/commands.hpp"
 #include "io/observations.hpp"
 #include "report/figures.hpp"
-#include "report/json_text.hpp"
+#include "report/json_reports.hpp"
 #include "report/reports.hpp"
 #include "report/table.hpp"
 
@@ -88,27 +88,6 @@ void print_text(Output& out, const Findings& findings, std::size_t max_rows) {
   refusals.print(out, SIZE_MAX);
 }
 
-void print_json(Output& out, const Findings& findings) {
-  std::vector<std::string> ranking;
-  ranking.reserve(findings.detection.ranking.size());
-  for (const Explanation& one : findings.detection.ranking) {
-    ranking.push_back(fmt::format(
-        R"({{"scheme":"{}","options":{},"by_address":{},"unweighted":{},"explained":{},"share":{}}})",
-        one.scheme, options_json(one.options), one.by_address, one.unweighted, one.explained,
-        findings.share(one)));
-  }
-  std::vector<std::string> refused;
-  refused.reserve(findings.detection.refusals.size());
-  for (const SkippedScheme& refusal : findings.detection.refusals) {
-    refused.push_back(fmt::format(R"({{"scheme":"{}","reason":{}}})", refusal.scheme,
-                                  json_string(refusal.reason).value_or("null")));
-  }
-  out.write(fmt::format(R"({{"keys":{},"complete":{},"ranking":[{}],"refused":[{}]}})"
-                        "\n",
-                        findings.keys, findings.complete().size(), fmt::join(ranking, ","),
-                        fmt::join(refused, ",")));
-}
-
 void print_ring(Output& out, const Findings& findings, const Cluster& given) {
   const std::span<const Explanation> complete = findings.complete();
   if (complete.empty()) {
@@ -151,7 +130,7 @@ Exit run(const Arguments& args, Output& out) {
   if (args.has("--ring")) {
     print_ring(out, findings, given);
   } else if (style.json) {
-    print_json(out, findings);
+    out.write(detection_json(findings.detection, findings.keys, findings.complete().size()));
   } else {
     print_text(out, findings, args.has("--top") || args.has("--all") ? style.max_rows : usual_rows);
   }

@@ -1,9 +1,8 @@
-#include <fmt/format.h>
 #include <keywheel/ring_file.hpp>
 
 #include "commands/commands.hpp"
 #include "io/rings.hpp"
-#include "report/json_text.hpp"
+#include "report/json_reports.hpp"
 #include "report/reports.hpp"
 #include "report/table.hpp"
 
@@ -17,10 +16,13 @@ Exit run(const Arguments& args, Output& out) {
   if (revisions.empty()) {
     std::ignore = newest_of(*store);
   }
+  if (style.json) {
+    out.write(history_json(revisions));
+    return Exit::done;
+  }
   constexpr auto left = Table::Align::left;
   Table table{{{"VERSION"}, {"FINGERPRINT", left}, {"NODES"}, {"SCHEME", left}, {"PHASE", left}}};
   bool is_guarded = false;
-  std::vector<std::string> objects;
   for (const Revision& revision : revisions) {
     const std::string version = std::to_string(revision.version);
     const auto rank = static_cast<double>(revision.version);
@@ -32,24 +34,15 @@ Exit run(const Arguments& args, Output& out) {
       table.add(
           {.cells = {version, print, std::to_string(cluster.nodes.size()), cluster.scheme, phase},
            .rank = rank});
-      objects.push_back(fmt::format(
-          R"({{"version":{},"fingerprint":"{}","nodes":{},"scheme":"{}","phase":{}}})", version,
-          print, cluster.nodes.size(), cluster.scheme, cluster.guard ? '"' + phase + '"' : "null"));
-    } catch (const Error& error) {
+    } catch (const Error&) {
       table.add({.cells = {version, "not valid", "-", "-", "-"}, .rank = rank});
-      objects.push_back(fmt::format(R"({{"version":{},"fingerprint":null,"error":{}}})", version,
-                                    json_string(error.what()).value_or("null")));
     }
   }
-  if (style.json) {
-    out.write(fmt::format("{{\"versions\":[{}]}}\n", fmt::join(objects, ",")));
-  } else {
-    out.write(
-        is_guarded
-            ? "The newest first. To roll back, data and all: keywheel migrate STORE STORE@VERSION\n"
-            : "The newest first. To roll back: keywheel publish STORE@VERSION STORE\n");
-    table.print(out, style.max_rows);
-  }
+  out.write(
+      is_guarded
+          ? "The newest first. To roll back, data and all: keywheel migrate STORE STORE@VERSION\n"
+          : "The newest first. To roll back: keywheel publish STORE@VERSION STORE\n");
+  table.print(out, style.max_rows);
   return Exit::done;
 }
 

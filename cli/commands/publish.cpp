@@ -1,9 +1,9 @@
 #include <fmt/core.h>
 #include <keywheel/publish.hpp>
-#include <keywheel/report_json.hpp>
 
 #include "commands/commands.hpp"
 #include "io/rings.hpp"
+#include "report/json_reports.hpp"
 #include "report/refusals.hpp"
 #include "report/reports.hpp"
 #include "report/ring_warnings.hpp"
@@ -34,10 +34,7 @@ Exit run(const Arguments& args, Output& out) {
   warn_of_replicas(result.ring, result.plan.after);
   warn_if_unfollowable(result.ring);
   if (style.json) {
-    out.write(fmt::format(R"({{"published":{},"version":{},"fingerprint":"{}","plan":{}}})"
-                          "\n",
-                          result.published, result.version, result.ring.fingerprint(),
-                          to_json(result.plan)));
+    out.write(publication_json(result));
   } else if (options.dry_run) {
     out.write("\nDry run: nothing is published.\n");
   } else {

@@ -1,7 +1,6 @@
 #include <fmt/core.h>
 #include <keywheel/bounded_loads.hpp>
 #include <keywheel/limits.hpp>
-#include <keywheel/report_json.hpp>
 
 #include "commands/commands.hpp"
 #include "formats/atomic_file.hpp"
@@ -9,6 +8,7 @@
 #include "io/user_keys.hpp"
 #include "report/figures.hpp"
 #include "report/html/report.hpp"
+#include "report/json_reports.hpp"
 #include "report/reports.hpp"
 #include "report/table.hpp"
 
@@ -40,11 +40,7 @@ void report_bounded(const Arguments& args, Output& out, Cluster cluster, ReportS
   const double diverted =
       static_cast<double>(counter.diverted()) / static_cast<double>(unbounded.keys);
   if (style.json) {
-    std::string object = to_json(counter.result());
-    object.pop_back();
-    out.write(fmt::format(R"({},"bound":{},"diverted":{},"unbounded":{}}})"
-                          "\n",
-                          object, factor, diverted, to_json(unbounded)));
+    out.write(bounded_json(counter.result(), factor, diverted, unbounded));
     return;
   }
   out.write(

@@ -7,7 +7,7 @@
 #include "core/text.hpp"
 #include "io/rings.hpp"
 #include "report/figures.hpp"
-#include "report/json_text.hpp"
+#include "report/json_reports.hpp"
 #include "report/migration_report.hpp"
 #include "report/reports.hpp"
 #include "report/table.hpp"
@@ -47,21 +47,6 @@ struct Rollout {
   std::optional<Guard> guard;
   std::optional<std::vector<ClientStatus>> clients;
 };
-
-void print_json(Output& out, const Rollout& rollout, bool agreed,
-                const std::optional<FleetHealth>& health) {
-  std::vector<std::string> objects;
-  for (const ClientStatus& client : rollout.clients.value_or(std::vector<ClientStatus>{})) {
-    objects.push_back(fmt::format(R"({{"name":{},"version":{},"fingerprint":{}}})",
-                                  json_string(client.name).value_or("null"), client.version,
-                                  json_string(client.fingerprint).value_or("null")));
-  }
-  out.write(fmt::format(R"({{"version":{},"fingerprint":"{}","agreed":{},"clients":{}{}}})"
-                        "\n",
-                        rollout.version, rollout.print, agreed,
-                        rollout.clients ? fmt::format("[{}]", fmt::join(objects, ",")) : "null",
-                        health ? R"(,"live":)" + health_json(*health) : ""));
-}
 
 void print_text(Output& out, const Rollout& rollout, std::size_t max_rows) {
   out.write(fmt::format("Version {}, fingerprint {}.\n", rollout.version, rollout.print));
@@ -125,7 +110,8 @@ Exit run(const Arguments& args, Output& out) {
     health = check_health(*store, ServerOptions::from_environment());
   }
   if (style.json) {
-    print_json(out, rollout, rollout.agreed(least), health);
+    out.write(status_json(rollout.version, rollout.print, rollout.agreed(least), rollout.clients,
+                          health));
   } else {
     print_text(out, rollout, style.max_rows);
   }

@@ -1,6 +1,6 @@
 #include "report/json_text.hpp"
 
-// nlohmann-json is slow to compile, so no other file of the command line includes it.
+// nlohmann-json is slow to compile, so the code that streams records does not include it.
 #include <nlohmann/json.hpp>
 
 namespace keywheel::cli {

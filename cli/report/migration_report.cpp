@@ -1,52 +1,16 @@
 #include "report/migration_report.hpp"
 
 #include <fmt/format.h>
-#include <nlohmann/json.hpp>
 
 #include "core/text.hpp"
-#include "io/records.hpp"
 #include "report/figures.hpp"
-#include "report/json_text.hpp"
+#include "report/json_reports.hpp"
 #include "report/table.hpp"
 
 namespace keywheel::cli {
 namespace {
 
 constexpr auto left = Table::Align::left;
-
-/// Messages from a server need not be UTF-8.
-std::string json_of(const std::string& text) {
-  return json_string(text).value_or(json_string(detail::quoted(text)).value_or("null"));
-}
-
-/// Writes `,"name":[...]`, with `write(item)` for each item.
-template <class Item, class Write>
-void write_list(Output& out, std::string_view name, const std::vector<Item>& items,
-                const Write& write) {
-  out.write(fmt::format(R"(,"{}":[)", name));
-  for (const Item& item : items) {
-    out.write(&item == items.data() ? "" : ",");
-    write(item);
-  }
-  out.write("]");
-}
-
-/// The rest of an object that has been opened.
-void write_findings_json(Output& out, const MigrationSummary& summary) {
-  const auto write_problem = [&](const KeyProblem& problem) {
-    write_key(out, problem.key, Format::json);
-    out.write(fmt::format(R"(,"server":{},"database":{},"cause":{}}})", json_of(problem.server),
-                          problem.database, json_of(problem.cause)));
-  };
-  out.write(fmt::format(R"("complete":{},"failed":{},"strays":{},"seconds":{:.3f})",
-                        summary.complete, summary.failed, summary.strays, summary.seconds));
-  write_list(out, "dropped_examples", summary.dropped_examples, write_problem);
-  write_list(out, "failed_examples", summary.failed_examples, write_problem);
-  write_list(out, "stray_examples", summary.stray_examples, write_problem);
-  write_list(out, "notes", summary.notes,
-             [&](const std::string& note) { out.write(json_of(note)); });
-  out.write("}\n");
-}
 
 void write_problems(Output& out, const std::vector<KeyProblem>& problems) {
   for (const KeyProblem& problem : problems) {
@@ -84,10 +48,7 @@ void print_findings(Output& out, const MigrationSummary& summary) {
 
 void print_summary(Output& out, const MigrationSummary& summary, ReportStyle style) {
   if (style.json) {
-    out.write(fmt::format(
-        R"({{"copied":{},"copied_bytes":{},"deleted":{},"discarded":{},"dropped":{},)",
-        summary.copied, summary.copied_bytes, summary.deleted, summary.discarded, summary.dropped));
-    write_findings_json(out, summary);
+    out.write(summary_json(summary));
     return;
   }
   out.write(fmt::format("{}: copied {} ({}) and deleted {} in {:.1f} s.\n",
@@ -99,18 +60,7 @@ void print_summary(Output& out, const MigrationSummary& summary, ReportStyle sty
 
 void print_survey(Output& out, const MoveSurvey& survey, ReportStyle style) {
   if (style.json) {
-    out.write(fmt::format(R"({{"keys":{},"refused":{})", survey.keys, survey.refused));
-    write_list(out, "flows", survey.flows, [&](const MoveSurvey::Flow& flow) {
-      out.write(fmt::format(R"({{"from":{},"to":{},"keys":{},"bytes":{}}})", json_of(flow.from),
-                            json_of(flow.to), flow.keys, flow.bytes));
-    });
-    write_list(out, "biggest", survey.biggest, [&](const MoveSurvey::BigKey& big) {
-      write_key(out, big.key, Format::json);
-      out.write(fmt::format(R"(,"database":{},"from":{},"bytes":{}}})", big.database,
-                            json_of(big.from), big.bytes));
-    });
-    out.write(",");
-    write_findings_json(out, survey.summary);
+    out.write(survey_json(survey));
     return;
   }
   Table flows{{{"FROM", left}, {"TO", left}, {"KEYS"}, {"BYTES"}}};
@@ -156,24 +106,6 @@ void print_health(Output& out, const FleetHealth& health, std::size_t max_rows) 
   }
   table.print(out, max_rows);
   out.write(health.clients_work ? "\nClients can use every server.\n" : "\nClients would fail.\n");
-}
-
-std::string health_json(const FleetHealth& health) {
-  nlohmann::ordered_json servers = nlohmann::ordered_json::array();
-  for (const FleetHealth::Server& server : health.servers) {
-    servers.push_back({{"address", server.address},
-                       {"reachable", server.reachable},
-                       {"replica", server.is_replica},
-                       {"epoch", server.epoch},
-                       {"keys", server.keys},
-                       {"used_bytes", server.used_bytes},
-                       {"limit_bytes", server.limit_bytes}});
-  }
-  return nlohmann::ordered_json{{"clients_work", health.clients_work},
-                                {"servers", servers},
-                                {"problems", health.problems},
-                                {"advice", health.advice}}
-      .dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
 }
 
 }  // namespace keywheel::cli

@@ -14,6 +14,5 @@ void print_findings(Output& out, const MigrationSummary& summary);
 
 /// The servers and the verdict, without the problems.
 void print_health(Output& out, const FleetHealth& health, std::size_t max_rows);
-[[nodiscard]] std::string health_json(const FleetHealth& health);
 
 }  // namespace keywheel::cli

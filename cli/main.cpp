@@ -11,6 +11,7 @@
 #include "core/text.hpp"
 #include "io/output.hpp"
 #include "report/advice.hpp"
+#include "report/refusals.hpp"
 
 namespace keywheel::cli {
 namespace {
@@ -70,6 +71,8 @@ Exit run(std::span<char*> words) {
     return Exit::usage;
   } catch (const Refusal& refusal) {
     complain(refusal.what() + advice(refusal.ways()));
+  } catch (const PublishRefused& refusal) {
+    complain(with_advice(refusal));
   } catch (const std::bad_alloc&) {
     complain("out of memory");
   } catch (const std::exception& error) {

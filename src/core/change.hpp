@@ -11,6 +11,12 @@ namespace keywheel::detail {
 /// Keys that keywheel keeps on the servers for itself begin with this, and never move.
 inline constexpr std::string_view reserved_prefix = "__keywheel__:";
 
+/// Where keywheel keeps its own keys: the lowest of the ring's databases, so that rings which share
+/// a server are guarded apart.
+[[nodiscard]] inline int home_database(const Cluster& ring) noexcept {
+  return ring.databases.empty() ? 0 : ring.databases.front();
+}
+
 /// The endpoint of each node that can own a key. Nodes that share one are one server.
 [[nodiscard]] std::vector<std::string> servers_of(const Placement& placement);
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <keywheel/cluster.hpp>
+#include "core/change.hpp"
 
 // The fence. Each server holds the newest epoch that it has seen, and every request carries its
 // own. An older request is refused before it runs; a newer one that writes first raises the
@@ -11,11 +11,6 @@ namespace keywheel::detail {
 inline constexpr std::string_view epoch_key = "__keywheel__:epoch";
 /// The mover's Record. Of it, clients read only whether the server's copies are still being made.
 inline constexpr std::string_view record_key = "__keywheel__:migration";
-
-/// The lowest of the ring's databases, so that rings which share a server are guarded apart.
-[[nodiscard]] inline int home_database(const Cluster& ring) noexcept {
-  return ring.databases.empty() ? 0 : ring.databases.front();
-}
 
 /// What a server holds under epoch_key: "FLEET NUMBER FINGERPRINT".
 struct StoredEpoch {

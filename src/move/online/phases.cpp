@@ -10,6 +10,7 @@
 #include "move/online/epochs.hpp"
 #include "move/redis/servers.hpp"
 #include "move/sweep.hpp"
+#include "store/publish_rules.hpp"
 
 namespace keywheel {
 namespace detail {
@@ -171,8 +172,12 @@ std::optional<Listing> preflight_online(Move& move, const GuardedStore& store, b
   if (findings.empty() && !is_dry_run) admit_all(move, store);
   try {
     store.check_readers(move.change.to().cluster());
-  } catch (const Error& error) {
-    findings.add(error);
+  } catch (const PublishRefused& refusal) {
+    findings.add(refusal);
+    findings.last_way(
+        "To keep to what those clients can read",
+        {{Term::set, move.run.options().next_name, Term::databases, "all", Term::data, "durable"},
+         move.command()});
   }
   std::optional<Listing> listing = preflight(move, {.is_dry_run = is_dry_run}, findings);
   findings.default_way("Once that is mended", {move.command()});

@@ -169,19 +169,29 @@ void check_dormant_keys(const Move& move, const Listing& listing, const CommandW
                                      "clients would begin to read them when it does",
                                      count_keys(lists), example_key(lists)));
   }
+  // A move from the present ring to itself sees only that ring's servers.
+  Flows on_members = listing.arrived;
+  std::erase_if(on_members,
+                [&](const auto& held) { return node_at(move.change.from(), held.first).empty(); });
   if (!move.is_online()) {
     findings.way("If clients already use the new ring, they are its data; to see what is left over",
                  {{"migrate", options.next_name, options.next_name, "--writers-stopped"}});
-  } else {
+  } else if (!on_members.empty()) {
     findings.way("To see them all first, and save any that matter",
                  {{"migrate", options.current_name, options.current_name}});
   }
-  if (only_copies > 0 && !move.is_cache) {
+  const std::uint64_t homeless = count_keys(lacking_on_other(move, on_members));
+  if (homeless > 0 && !move.is_cache) {
     const CommandWords same_ring{"migrate", options.current_name, options.current_name, "--refill"};
     findings.way(
         fmt::format("To give those that their present owner lacks ({}) to that owner, as they are",
-                    only_copies),
+                    homeless),
         {move.is_online() ? same_ring : same_ring + CommandWords{"--writers-stopped"}});
+  }
+  for (const auto& [target, lists] : listing.arrived) {
+    if (!on_members.contains(target))
+      findings.way(fmt::format("Once the new ring has an empty server in the place of {}", target),
+                   {again});
   }
   findings.last_way(
       fmt::format("If they are left over; this discards {}", counted(count_keys(listing.arrived))),

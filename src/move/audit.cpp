@@ -125,10 +125,12 @@ class FlowAudit {
     if (trust_ == Trust::equal)
       return sort_by_other(database, entries, Doubt::unexplained, Doubt::missing);
     std::vector<bool> held(entries.size(), true);
-    if (trust_ == Trust::present) held = servers_.holds(other_, database, keys_of(entries));
-    for (std::size_t i = 0; i < entries.size(); ++i)
-      (held[i] || is_as_good_as_gone(entries[i]) ? spare : doubts[Doubt::missing])
-          .add(database, entries[i]);
+    if (trust_ != Trust::all) held = servers_.holds(other_, database, keys_of(entries));
+    for (std::size_t i = 0; i < entries.size(); ++i) {
+      const bool is_spare =
+          held[i] || vouches_for(trust_, entries[i]) || is_as_good_as_gone(entries[i]);
+      (is_spare ? spare : doubts[Doubt::missing]).add(database, entries[i]);
+    }
   }
 
   void sort_by_other(int database, std::span<const Entry> entries, Doubt if_different,
@@ -206,8 +208,9 @@ std::string why_lacking(const Move& move, const std::string& server) {
   if (move.latest() == nullptr)
     return "with no record of the copy, nothing says whether clients deleted them or it lost them";
   if (record == nullptr) return "it has lost its record of the copy, and data with it";
-  return move.has_restarted(found)
-             ? "it has restarted since"
+  if (move.has_restarted(found)) return "it has restarted since";
+  return move.is_online() && !record->whole
+             ? "it has lost data, or taken a failed server's part, since the migration began"
              : "it was written to, or went back to a snapshot, during the copy";
 }
 

@@ -119,10 +119,12 @@ Trust Move::trust(const ServerState& found, Side side) const noexcept {
       own != nullptr &&
       (side == Side::originals ? own->stage >= Record::Stage::copied : own->whole);
   if (is_complete) {
-    // What it evicted before a restart or a reset, it no longer says.
-    const bool may_lack = evicted(found) > 0 ||
-                          (has_restarted(found) ? found.can_evict : found.traffic < own->traffic);
-    return may_lack ? Trust::present : Trust::all;
+    // One that took a failed server's part has only what the sources could give it at the time.
+    if (evicted(found) > 0 || (is_online() && !own->whole)) return Trust::present;
+    // What it evicted before a reset or a restart, it no longer says.
+    if (!has_restarted(found)) return found.traffic < own->traffic ? Trust::present : Trust::all;
+    // A restart may have lifted its limit too. A guarded server may evict only keys that expire.
+    return is_online() && !found.can_evict ? Trust::lasting : Trust::present;
   }
   // Online, clients are kept from a server that has gone back, until it has been given its keys.
   const bool may_be_old =
@@ -172,7 +174,7 @@ void Move::begin_attempt(const std::string& id) {
     const std::optional<Record>& own = state(server).record;
     const bool is_ours = own && own->move == id;
     next.whole = !goes_on || (is_ours && own->whole && own->evictions == next.evictions &&
-                              (own->boot == next.boot || !state(server).can_evict));
+                              own->boot == next.boot);
     if (goes_on && is_ours) {
       next.ledger = own->ledger;
       next.ledger_parts = own->ledger_parts;

@@ -38,11 +38,18 @@ enum class Side : std::uint8_t { originals, copies };
 enum class Trust : std::uint8_t {
   /// It has all that it was given, or what clients have made of that.
   all,
+  /// The same, but for keys with an expiry time, which it may have evicted.
+  lasting,
   /// It may lack keys, but those that it has are good.
   present,
   /// It may also hold values from before the move, so they must equal the others.
   equal,
 };
+
+/// Whether a server that lacks this key can lack it only because a client has deleted it.
+[[nodiscard]] inline bool vouches_for(Trust trust, const Entry& entry) noexcept {
+  return trust == Trust::all || (trust == Trust::lasting && entry.expiry < 0);
+}
 
 /// What the steps of one move share: its rings, its servers and their records. Only while one
 /// thread runs may anything but a const member be called.

@@ -30,12 +30,13 @@ Trust check_other(const Move& move, Servers& servers, const std::string& other, 
 bool erase_batch(const Move& move, Servers& servers, Side side, const std::string& holder,
                  const std::string& other, int database, std::span<Entry> batch) {
   std::vector<Entry> entries(batch.begin(), batch.end());
-  if (check_other(move, servers, other, side) != Trust::all) {
+  if (const Trust trust = check_other(move, servers, other, side); trust != Trust::all) {
     const std::vector<bool> held = servers.holds(other, database, keys_of(batch));
     const std::int64_t now = move.now(holder);
     entries.clear();
     for (std::size_t i = 0; i < batch.size(); ++i) {
-      if (held[i] || batch[i].is_void() || (batch[i].expiry >= 0 && batch[i].expiry <= now))
+      if (held[i] || vouches_for(trust, batch[i]) || batch[i].is_void() ||
+          (batch[i].expiry >= 0 && batch[i].expiry <= now))
         entries.push_back(batch[i]);
     }
   }

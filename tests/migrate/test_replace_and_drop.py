@@ -103,3 +103,20 @@ def test_leftover_keys_do_not_come_back_to_life(keywheel, redis_fleet, online_mo
     message = keywheel.error("guard", "store.json", f"--{how}", "n1", *flags)
     assert "as you asked: 2 keys" in follow(keywheel, message, "this discards 2 keys")
     assert read(client(), leftovers) == {}
+
+
+def test_a_target_is_dropped_in_clean_while_a_source_is_down(
+    keywheel, redis_fleet, guarded_move, tap, restart, client
+):
+    three = redis_fleet(3)
+    target = tap(three[2])
+    change = guarded_move(three[:2], three)
+    change.kill_at(target, lambda: phase() == "clean")
+    kept = three[0].keys() | three[1].keys()
+    three[1]("SAVE")
+    kill(three[1])
+    kill(three[2])
+    keywheel.error("guard", "store.json", "--drop", "n2")
+    restart(three[1])
+    follow(keywheel, keywheel.error("migrate", "store.json", "store.json"), "To copy again")
+    assert read(client(), KEYS) == as_filled(kept)

@@ -156,3 +156,17 @@ def test_resetting_its_statistics_does_not_hide_evictions(request, move, backend
     assert get(new, MARKER)
     assert f"{new.address}: it lacks" in change.error("--finish")
     assert change.originals_intact()
+
+
+def test_a_restart_that_lifts_the_limit_does_not_hide_evictions(redis_fleet, move, restart):
+    old, new = redis_fleet(2)
+    change = move([old], [new]).fill()
+    put(old, as_filled(KEYS), seconds=DAY)
+    change.run()
+    evict_expiring(new)
+    new("SAVE")
+    restart(new)
+    assert f"{new.address}: it lacks" in change.error("--finish")
+    assert change.originals_intact()
+    change.run("--finish", "--refill")
+    assert new.keys() == set(KEYS)

@@ -77,8 +77,7 @@ void admit_all(Move& move, const GuardedStore& store) {
                            .stage = Record::Stage::copied,
                            .move = latest->move,
                            .boot = state.boot,
-                           .evictions = state.evictions,
-                           .whole = false});
+                           .evictions = state.evictions});
       }
     }
     if (store.phase() == Phase::revert && standing == Epoch::Standing::missing && has_all_sources)

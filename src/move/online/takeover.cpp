@@ -294,8 +294,11 @@ class Takeover {
                   .boot = state.boot,
                   .evictions = state.evictions};
     if (move_->record(heir) != nullptr) record = *move_->record(heir);
-    record.whole = false;
-    record.ledger_parts = 0;
+    const bool has_all_sources = std::ranges::none_of(move_->sources, [&](const auto& source) {
+      return source != server_ && move_->sightings().at(source).error;
+    });
+    record.whole = record.whole && is_cleaning && has_all_sources;
+    record.ledger_is_whole = false;
     move_->store_record(*move_->connect(), heir, std::move(record));
   }
 

@@ -205,8 +205,8 @@ void erase_dormant_keys(const Move& move, const Flows& dormant) {
     return drop_other_copies(move, reversed(dormant), /*only_unchanged=*/false,
                              "it was on this server before the move, so it may be out of date");
   }
-  erase_keys(move, dormant);
   move.run.discarded(count_keys(dormant));
+  erase_keys(move, dormant);
 }
 
 void explain_unfinished(const Record& record, Findings& findings) {

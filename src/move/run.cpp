@@ -4,6 +4,8 @@
 #include <atomic>
 #include <thread>
 
+#include "move/findings.hpp"
+
 namespace keywheel::detail {
 namespace {
 
@@ -11,6 +13,13 @@ struct Stopped {};
 
 void keep_example(std::vector<KeyProblem>& examples, KeyProblem problem) {
   if (examples.size() < MigrationSummary::most_examples) examples.push_back(std::move(problem));
+}
+
+/// A run that fails has no summary, so its message must tell what it discarded.
+std::string with_discards(std::string message, std::uint64_t keys) {
+  if (keys == 0) return message;
+  return message.insert(std::min(message.find("\nTo go on:"), message.size()),
+                        "\nBefore that, it discarded up to " + counted(keys));
 }
 
 }  // namespace
@@ -23,6 +32,11 @@ MigrationSummary Run::of(const MigrationOptions& options, const std::function<vo
     run.summary_.complete = !run.any_failed();
   } catch (const Stopped&) {
     run.note("Stopped. Run the same command again to carry on.");
+  } catch (const Refusal& refusal) {
+    throw Refusal(refusal.code(), with_discards(refusal.what(), run.summary_.discarded));
+  } catch (const Error& error) {
+    if (run.summary_.discarded == 0) throw;
+    throw Error(error.code(), with_discards(error.what(), run.summary_.discarded));
   }
   run.summary_.seconds = std::chrono::duration<double>(Clock::now() - start).count();
   return std::move(run.summary_);

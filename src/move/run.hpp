@@ -27,7 +27,8 @@ class Run {
 
   void copied(std::uint64_t keys, std::uint64_t bytes);
   void deleted(std::uint64_t keys);
-  /// Of those deleted, ones that had no successor.
+  /// Of those deleted, ones that had no successor. Call it before deleting them, so that a run that
+  /// fails part of the way still counts them.
   void discarded(std::uint64_t keys);
   void dropped(KeyProblem problem);
   void failed(KeyProblem problem);

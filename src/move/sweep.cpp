@@ -163,8 +163,8 @@ Audit sweep(Move& move, Audit found, const Ledger& ledger, AuditRules rules, boo
     if (left.empty()) return {found.side};
   }
   if (move.is_cache || discards) {
-    erase_keys(move, left);
     if (!move.is_cache) move.run.discarded(count_keys(left));
+    erase_keys(move, left);
   } else if (goes_past_doubt) {
     report_strays(move.run, left, "it was kept, as its owner may not have this value");
   } else {

@@ -170,3 +170,12 @@ def test_a_restart_that_lifts_the_limit_does_not_hide_evictions(redis_fleet, mov
     assert change.originals_intact()
     change.run("--finish", "--refill")
     assert new.keys() == set(KEYS)
+
+
+def test_a_command_that_fails_still_says_what_it_discarded(redis_fleet, move, tap, restart):
+    old, new = redis_fleet(2)
+    target = tap(new)
+    change = move([old], [new]).fill()
+    put(new, {KEYS[0]: b"left over"})
+    with target.at(lambda: len(new.keys()) > 1, lambda: restart(new)):
+        assert "discarded up to 1 key" in change.error("--delete-strays", *IN_BATCHES)

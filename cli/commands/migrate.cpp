@@ -99,7 +99,9 @@ void check_guard_usage(const Arguments& args) {
   args.require_with("--failover", "--address");
   args.require_with("--replace", "--address");
   if (!args.has("--replace")) {
-    args.require_with("--address", "--failover");
+    if (!args.has("--restore")) {
+      args.require_with("--address", "--failover");
+    }
     args.require_with("--delete-strays", "--drop");
   }
   args.require_with("RING", "--restore");
@@ -112,12 +114,13 @@ Exit run_guard(const Arguments& args, Output& out) {
   const GuardOptions options{
       .force = args.has("--force"),
       .delete_strays = args.has("--delete-strays"),
-      .data = args.has("--data") ? std::optional(parse_data(args.value("--data"))) : std::nullopt};
+      .data = args.has("--data") ? std::optional(parse_data(args.value("--data"))) : std::nullopt,
+      .address = args.has("--address") ? args.value("--address") : ""};
   MigrationSummary summary{.complete = true};
   std::string verdict;
   if (args.has("--failover")) {
     verdict =
-        fail_over(*store, servers, args.value("--failover"), args.value("--address"))
+        fail_over(*store, servers, args.value("--failover"), options.address, options.force)
             ? "The replica has taken over, and the old server is fenced."
             : "The replica has taken over. The old server could not be fenced: let it take no "
               "writes until every client has the new ring.";
@@ -192,19 +195,18 @@ Command guard_command() {
       .positionals = {store_argument,
                       {"RING", "With --restore: a copy that has the servers' ring",
                        Count::optional}},
-      .options = {{"--failover", "NODE", "Its replica has been made a primary, at --address"},
-                  {"--replace", "NODE",
-                   "Its server is gone for good; use the empty one at --address"},
-                  {"--address", "A", "With --failover or --replace"},
-                  {"--drop", "NODE", "Its server is gone for good; the others share its part"},
-                  {"--delete-strays", "",
-                   "With --replace or --drop: delete leftover keys that would be read again"},
-                  {"--restore", "",
-                   "The store was rolled back; give it the ring that its servers are on"},
-                  data_option,
-                  {"--off", "", "End the guard; keywheel's clients then fail"},
-                  {"--force", "",
-                   "Go on despite a refusal that names it, such as --off with a server down"}},
+      .options =
+          {{"--failover", "NODE", "Its replica has been made a primary, at --address"},
+           {"--replace", "NODE", "Its server is gone for good; use the empty one at --address"},
+           {"--address", "A", "With --failover or --replace; with --restore, a server to ask too"},
+           {"--drop", "NODE", "Its server is gone for good; the others share its part"},
+           {"--delete-strays", "",
+            "With --replace or --drop: delete leftover keys that would be read again"},
+           {"--restore", "", "The store was rolled back; give it the ring that its servers are on"},
+           data_option,
+           {"--off", "", "End the guard; keywheel's clients then fail"},
+           {"--force", "",
+            "Go on despite a refusal that names it, such as --off with a server down"}},
       .examples =
           {"guard etcd://127.0.0.1:2379/cache/ring",
            "guard etcd://127.0.0.1:2379/cache/ring --failover cache-2 --address 10.0.0.9:6379"},

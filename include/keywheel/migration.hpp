@@ -91,6 +91,8 @@ struct GuardOptions {
   bool delete_strays = false;
   /// For guard_fleet: what to set the ring's `data` to.
   std::optional<Data> data{};
+  /// For restore_store: a server to ask besides the store's own, such as a promoted replica.
+  std::string address{};
 };
 
 /// Puts the store's ring under guard, and gives each server its epoch. On a guarded fleet, admits
@@ -111,9 +113,9 @@ MigrationSummary restore_store(RingStore& store, const ServerOptions& servers,
 
 /// Gives it the address of its replica, which has been made a primary, in a new epoch. Returns
 /// whether the old server could be fenced; if not, it must take no writes until every client has
-/// the new ring.
+/// the new ring. With `force`, the replica may be from an earlier ring.
 bool fail_over(RingStore& store, const ServerOptions& servers, const std::string& node,
-               const std::string& address);
+               const std::string& address, bool force = false);
 /// Gives a node whose server has failed an empty one. The notes say what is lost.
 MigrationSummary replace_server(RingStore& store, const ServerOptions& servers,
                                 const std::string& node, const std::string& address,

@@ -1,9 +1,10 @@
 """`guard --failover`, when more than one thing has gone wrong."""
 
+import shutil
 from pathlib import Path
 
 import pytest
-from advice import follow
+from advice import commands, follow
 from mishaps import kill, promote, replica_of
 from online_move import as_filled, phase, read
 from stopped_move import KEYS
@@ -56,3 +57,41 @@ def test_another_nodes_replica_is_refused(keywheel, redis_fleet, online_move, ot
     message = keywheel.error("guard", "store.json", "--failover", "n0", "--address", wrong.address)
     assert f"of {two[1].address}" in message
     assert Path("store.json").read_bytes() == before
+
+
+def test_a_replica_takes_over_after_another_node_is_dropped(
+    keywheel, redis_fleet, online_move, client
+):
+    three = redis_fleet(3)
+    online_move(three, three).fill()
+    heir = replica_of(redis_fleet, three[0])
+    promote(heir, three[0])
+    kept = heir.keys() | three[1].keys()
+    kill(three[0])
+    kill(three[2])
+    keywheel("guard", "store.json", "--drop", "n2")
+    message = keywheel.error("guard", "store.json", "--failover", "n0", "--address", heir.address)
+    follow(keywheel, message, "as it is")
+    assert read(client(), KEYS) == as_filled(kept)
+
+
+def test_only_the_replica_knows_that_the_store_was_rolled_back(
+    keywheel, redis_fleet, online_move, client
+):
+    two = redis_fleet(2)
+    change = online_move(two, two[:1]).fill()
+    earlier = Path("store.json").read_bytes()
+    shutil.copytree("store.json.history", "earlier.history")
+    change.run()
+    heir = replica_of(redis_fleet, two[0])
+    promote(heir, two[0])
+    for server in two:
+        kill(server)
+    Path("store.json").write_bytes(earlier)
+    shutil.rmtree("store.json.history")
+    Path("earlier.history").rename("store.json.history")
+    message = keywheel.error("guard", "store.json", "--failover", "n0", "--address", heir.address)
+    assert "rolled back" in message
+    message = keywheel.error(*commands(message, "the ring that this server is on")[0])
+    follow(keywheel, message, "has been made a primary", heir.address)
+    assert read(client(), KEYS) == as_filled(KEYS)

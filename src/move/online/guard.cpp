@@ -111,12 +111,12 @@ void renew_guard(GuardedStore& store, Move& move, const Cluster& ring) {
 }
 
 /// The latest epoch on the servers that the store does not have; empty if there is none.
-std::optional<StoredEpoch> epoch_ahead(const GuardedStore& store, const Move& move) {
+std::optional<StoredEpoch> epoch_ahead(const GuardedStore& store, const Sightings& sightings) {
   std::optional<StoredEpoch> newest;
   const auto rank = [](const StoredEpoch& epoch) {
     return std::pair(epoch.number, epoch.fingerprint != has_left);
   };
-  for (const auto& [server, sighting] : move.sightings()) {
+  for (const auto& [server, sighting] : sightings) {
     if (sighting.state.epoch.empty()) continue;
     StoredEpoch epoch(sighting.state.epoch);
     if (store.is_guarded()) {
@@ -132,9 +132,9 @@ std::optional<StoredEpoch> epoch_ahead(const GuardedStore& store, const Move& mo
 
 /// The ring of that epoch, or else the first that is known of those after it.
 std::optional<Cluster> ring_of(const StoredEpoch& wanted, const Move& move,
-                               std::vector<Cluster> known) {
+                               const Sightings& sightings, std::vector<Cluster> known) {
   // The servers' own come first, as the history may hold edits by hand.
-  for (const auto& [server, sighting] : move.sightings()) {
+  for (const auto& [server, sighting] : sightings) {
     try {
       if (const auto kept = sighting.error ? std::nullopt : kept_ring(*move.connect(), server))
         known.insert(known.begin(), parse_cluster(kept->text));
@@ -154,18 +154,30 @@ std::optional<Cluster> ring_of(const StoredEpoch& wanted, const Move& move,
   return best != nullptr ? std::optional(*best) : std::nullopt;
 }
 
-void restore(Run& run, RingStore& source, GuardedStore& store, const std::optional<Cluster>& copy) {
+void restore(Run& run, RingStore& source, GuardedStore& store, const std::optional<Cluster>& copy,
+             const std::string& address) {
   std::vector<Cluster> known = guarded_history(source);
   std::unique_ptr<Move> move = store.look(run);
   Findings findings;
+  Sightings extra;
+  if (!address.empty()) {
+    extra = look_at(run, move->backend, {address});
+    if (extra.at(address).error) throw Error(*extra.at(address).error);
+  }
+  const auto asked = [&] {
+    Sightings all = move->sightings();
+    all.insert(extra.begin(), extra.end());
+    return all;
+  };
   // A ring with no guard can have a history of its own, and still not be the fleet's store.
-  if ((store.is_plain_file() || known.empty()) && !run.options().force && epoch_ahead(store, *move))
-    check_copy(store, move->backend, move->sightings(), findings);
+  if ((store.is_plain_file() || known.empty()) && !run.options().force &&
+      epoch_ahead(store, asked()))
+    check_copy(store, move->backend, asked(), findings);
   findings.refuse();
   if (copy) known.push_back(*copy);
   // Servers that have left know only the rings up to their leaving, so it may take several steps.
-  while (const std::optional<StoredEpoch> ahead = epoch_ahead(store, *move)) {
-    const std::optional<Cluster> ring = ring_of(*ahead, *move, known);
+  while (const std::optional<StoredEpoch> ahead = epoch_ahead(store, asked())) {
+    const std::optional<Cluster> ring = ring_of(*ahead, *move, asked(), known);
     if (!ring || *ring == store.ring().cluster()) {
       findings.add(store.name(),
                    fmt::format("neither its history nor its servers have the ring of epoch {}",
@@ -255,9 +267,11 @@ MigrationSummary guard_fleet(RingStore& store, const ServerOptions& servers,
 
 MigrationSummary restore_store(RingStore& store, const ServerOptions& servers,
                                const std::optional<Cluster>& copy, const GuardOptions& options) {
-  return detail::run_guard(store, servers, options, {"--restore"},
+  detail::CommandWords flags{"--restore"};
+  if (!options.address.empty()) flags.insert(flags.end(), {"--address", options.address});
+  return detail::run_guard(store, servers, options, flags,
                            [&](detail::Run& run, detail::GuardedStore& guarded) {
-                             detail::restore(run, store, guarded, copy);
+                             detail::restore(run, store, guarded, copy, options.address);
                            });
 }
 

@@ -41,13 +41,31 @@ class Takeover {
 
   bool fail_over(const std::string& address) {
     const ServerState heir = look_at_newcomer(address, "--failover");
-    if (const std::string cause = why_not_heir(address, heir); !cause.empty()) {
+    if (store_.epoch().standing(heir.epoch) == Epoch::Standing::newer) {
+      findings_.add(store_.name(),
+                    fmt::format("it is behind {}: it has epoch {}, and that server has {}. It was "
+                                "rolled back or restored, or another command is at work on it",
+                                address, store_.guard().epoch, StoredEpoch(heir.epoch).number));
+      findings_.way("To give the store the ring that this server is on",
+                    {{"guard", store_.name(), "--restore", "--address", address}});
+      findings_.raise();
+    }
+    std::string cause = why_not_heir(address, heir);
+    const bool needs_force = cause.empty() && !run_.options().force && may_be_outdated(heir);
+    if (needs_force) cause = "it is from an earlier ring, or was never a replica";
+    if (!cause.empty()) {
       findings_.add(address,
                     "it is not an up-to-date replica of " + server_ +
                         " that has been made a primary: " + cause,
                     ErrorCode::invalid);
       findings_.way("With the right replica, once it has been sent REPLICAOF NO ONE",
                     {guard_command("--failover", "ADDRESS")});
+      if (needs_force) {
+        findings_.way(
+            "If it is that server's replica, to take it as it is, without any keys that have moved "
+            "there since",
+            {guard_command("--failover", address) + force_flag});
+      }
       findings_.last_way("If it has none, and there is an empty server for it",
                          {guard_command("--replace", "ADDRESS")});
       findings_.raise();
@@ -201,21 +219,23 @@ class Takeover {
     findings_.raise();
   }
 
+  /// An older epoch alone is no sign: its primary may have died before other failovers, or before
+  /// it was given this phase's epoch.
+  [[nodiscard]] bool may_be_outdated(const ServerState& heir) const {
+    const StoredEpoch epoch(heir.epoch);
+    return store_.epoch().standing(heir.epoch) == Epoch::Standing::older &&
+           (heir.earlier_history.empty() || (epoch.fingerprint != store_.ring().fingerprint() &&
+                                             epoch.fingerprint != store_.from().fingerprint()));
+  }
+
   /// Empty if nothing speaks against it.
   [[nodiscard]] std::string why_not_heir(const std::string& address,
                                          const ServerState& heir) const {
     if (heir.is_replica) return "it is still a replica";
-    const StoredEpoch epoch(heir.epoch);
     const Epoch::Standing standing = store_.epoch().standing(heir.epoch);
     if (!is_guarded(heir) ||
         (standing != Epoch::Standing::current && standing != Epoch::Standing::older))
       return "it does not have this fleet's epoch";
-    // Its primary may have died before other failovers, or before it was given this phase's epoch.
-    if (standing == Epoch::Standing::older &&
-        (heir.earlier_history.empty() || (epoch.fingerprint != store_.ring().fingerprint() &&
-                                          epoch.fingerprint != store_.from().fingerprint()))) {
-      return "it is from an earlier ring, or was never a replica";
-    }
     for (const auto& [server, sighting] : move_->sightings()) {
       const bool follows_it =
           !heir.earlier_history.empty() && heir.earlier_history == sighting.state.history;
@@ -344,11 +364,12 @@ class Takeover {
 }  // namespace detail
 
 bool fail_over(RingStore& store, const ServerOptions& servers, const std::string& node,
-               const std::string& address) {
+               const std::string& address, bool force) {
   bool fenced = false;
-  detail::run_guard(store, servers, {}, {}, [&](detail::Run& run, detail::GuardedStore& guarded) {
-    fenced = detail::Takeover(run, guarded, node).fail_over(address);
-  });
+  detail::run_guard(store, servers, {.force = force}, {},
+                    [&](detail::Run& run, detail::GuardedStore& guarded) {
+                      fenced = detail::Takeover(run, guarded, node).fail_over(address);
+                    });
   return fenced;
 }
 

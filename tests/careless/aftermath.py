@@ -1,7 +1,7 @@
 """What follows from a command: which ring the clients use, and which keys it answers for."""
 
 from careless import judge
-from careless.ledger import Fault, holders
+from careless.ledger import Fault, holders, value_at
 from careless.rings import STORE
 
 
@@ -93,6 +93,8 @@ def _follow_stopped(world, outcome, watch):
     if outcome.ok:
         judge.check_placement(world, outcome, [old], new, watch.first, watch.meddled)
     if step == "copy":
+        if world.copied and not is_pending:
+            _excuse_forgotten_move(world, outcome, new)
         world.deleting &= is_pending
         world.copied = [old, new]
     elif not (watch.changed or is_pending or (outcome.ok and current == old)):
@@ -108,6 +110,16 @@ def _follow_stopped(world, outcome, watch):
         ledger.shaken |= {key for key in ledger.latest if len(holders(world.held, key)) > 1}
         if not outcome.ok:
             _excuse_leftovers(world, new)
+
+
+def _excuse_forgotten_move(world, outcome, ring):
+    """The servers have lost an unfinished move's records. Its old copies must be reported."""
+    ledger, held, left = world.ledger, world.held, world.copied[0]
+    newest = ledger.survivors(held)
+    misplaced = ledger.misplaced(held, ring)
+    keys = {key for key in misplaced if value_at(held, left.owner(key), key) == newest[key]}
+    if outcome.accounts_for(keys, "strays", "stray_examples"):
+        ledger.excuse(keys)
 
 
 def _excuse_leftovers(world, ring):

@@ -28,7 +28,7 @@ def check_losses(world, outcome, lost, before, way):
     if outcome.killed and (cache or may_discard):
         owed = set()
     dropped = outcome.count("dropped") if may_drop else 0
-    discarded = outcome.count("discarded") if may_discard else 0
+    discarded = outcome.discarded if may_discard else 0
     if len(owed) > dropped + discarded:
         raise fault(world, "lost", owed, before)
     if way and not cache and len(owed) > dropped + (way.discards or 0):

@@ -35,7 +35,7 @@ class Machine:
         self.name = name
         self.port, self.public_port = servers.free_port(), servers.free_port()
         self.address = f"{HOST}:{self.public_port}"
-        self.up = self.gone = self.full = False
+        self.up = self.gone = self.full = self.unfit = False
         self.heir = None
         self._servers, self._gate = servers, gate
 

@@ -51,6 +51,8 @@ class Outcome:
         self.killed = self.status < 0
         self.ways = ways_in(process.stderr) or ways_in(process.stdout)
         self.summary = json.loads(process.stdout) if process.stdout.startswith("{") else {}
+        said = re.search(r"it discarded up to (\d+)", process.stderr)
+        self.discarded = int(said[1]) if said else self.count("discarded")
         self.refused = self.status > 0 and not self.summary
 
     def has(self, *flags):

@@ -156,3 +156,26 @@ def test_resetting_its_statistics_does_not_hide_evictions(request, move, backend
     assert get(new, MARKER)
     assert f"{new.address}: it lacks" in change.error("--finish")
     assert change.originals_intact()
+
+
+def test_a_restart_that_lifts_the_limit_does_not_hide_evictions(redis_fleet, move, restart):
+    old, new = redis_fleet(2)
+    change = move([old], [new]).fill()
+    put(old, as_filled(KEYS), seconds=DAY)
+    change.run()
+    evict_expiring(new)
+    new("SAVE")
+    restart(new)
+    assert f"{new.address}: it lacks" in change.error("--finish")
+    assert change.originals_intact()
+    change.run("--finish", "--refill")
+    assert new.keys() == set(KEYS)
+
+
+def test_a_command_that_fails_still_says_what_it_discarded(redis_fleet, move, tap, restart):
+    old, new = redis_fleet(2)
+    target = tap(new)
+    change = move([old], [new]).fill()
+    put(new, {KEYS[0]: b"left over"})
+    with target.at(lambda: len(new.keys()) > 1, lambda: restart(new)):
+        assert "discarded up to 1 key" in change.error("--delete-strays", *IN_BATCHES)

@@ -67,3 +67,20 @@ def test_a_store_from_before_its_guard_is_restored(keywheel, redis_fleet, online
     shutil.copy("old.json", "store.json")
     follow(keywheel, keywheel.error("guard", "store.json"), "If the store was rolled back")
     assert read(client(), KEYS) == as_filled(KEYS)
+
+
+@pytest.mark.parametrize("history_too", [False, True], ids=["file", "file and history"])
+def test_only_a_server_that_has_left_knows_that_there_was_a_guard(
+    keywheel, redis_fleet, online_move, client, history_too
+):
+    old, new = redis_fleet(2)
+    online_move([old], [new]).fill().run()
+    keywheel("pull", "store.json@1", "first.json")
+    if history_too:
+        shutil.rmtree("store.json.history")
+    shutil.copy("first.json", "store.json")
+    message = keywheel.error("guard", "store.json")
+    assert "rolled back" in message
+    if not history_too:
+        follow(keywheel, message, "was rolled back")
+        assert read(client(), KEYS) == as_filled(KEYS)

@@ -28,12 +28,50 @@ std::vector<Cluster> guarded_history(RingStore& store) {
   return rings;
 }
 
+/// Whether the store's history shows that this fleet's guard was ended, or may be too short to.
+bool may_have_ended(RingStore& store, const std::string& fleet) {
+  const std::vector<Revision> revisions = store.history(RingStore::history_depth);
+  std::optional<Cluster> later;
+  bool knows_it = false;
+  for (const Revision& revision : revisions) {
+    try {
+      Cluster ring = parse_cluster(revision.text);
+      if (ring.guard && ring.guard->fleet == fleet) {
+        knows_it = true;
+        if (later && !later->guard && place_alike(Placement(ring), Placement(*later))) return true;
+      }
+      later = std::move(ring);
+    } catch (const Error&) {
+      continue;
+    }
+  }
+  return !knows_it && revisions.size() >= RingStore::history_depth;
+}
+
+/// Whether the server left a guard of this store that was never ended, so that the store has gone
+/// back to a ring from before that.
+bool has_left_this_store(RingStore& source, const Move& move, const std::string& server) {
+  const ServerState& state = move.state(server);
+  if (state.epoch.empty() || is_guarded(state)) return false;
+  const std::optional<KeptRing> kept = kept_ring(*move.connect(), server);
+  return kept && kept->store == anywhere(source.location()) &&
+         !may_have_ended(source, StoredEpoch(state.epoch).fleet);
+}
+
 /// For a ring with no guard: refuses servers that have one, unless it is this ring's own, which was
 /// being ended.
 void check_unguarded(RingStore& source, const GuardedStore& store, const Move& move,
                      Findings& findings) {
   std::optional<std::vector<Cluster>> history;
   for (const auto& [server, sighting] : move.sightings()) {
+    if (has_left_this_store(source, move, server)) {
+      findings.add(server, fmt::format("it has left the guarded fleet of {}, which seems to have "
+                                       "been rolled back to before its guard",
+                                       store.name()));
+      findings.way("If the store was rolled back", {{"guard", store.name(), "--restore"}});
+      findings.last_way("If no client uses that guard any more",
+                        {{"guard", store.name(), "--off", "--force"}});
+    }
     if (!is_guarded(sighting.state)) continue;
     if (!history) history = guarded_history(source);
     const StoredEpoch epoch(sighting.state.epoch);

@@ -220,3 +220,20 @@ def test_a_late_delete_on_a_memcached_that_has_also_evicted_stops_the_finish(mem
     assert old.keys() == remaining
     assert "some were deleted" in change.error("--finish")
     assert (old.keys(), new.keys()) == (remaining, set(KEYS))
+
+
+def test_a_source_that_went_back_may_have_the_newer_write(
+    keywheel, redis_fleet, online_move, tap, restart, client
+):
+    old, new = redis_fleet(2)
+    target = tap(new)
+    change = online_move([old], [new]).fill()
+    old("SAVE")
+    change.kill_at(target, new.keys)
+    key = change.moving[0]
+    assert client()(f"SET {key.decode()} newer") == "OK"
+    restart(old)
+    old("SET", key, "newest")
+    assert "differ" in keywheel.error(*change.words)
+    keywheel(*change.words, "--force")
+    assert (old("GET", key), new("GET", key)) == (b"newest", b"newer")

@@ -1,6 +1,7 @@
 #include "move/online/copy_phase.hpp"
 
 #include <algorithm>
+#include <utility>
 
 #include <fmt/core.h>
 
@@ -87,6 +88,29 @@ Flows copy_leaving(Move& move, bool reverting, const Flows& leaving, Ledger& led
   return differing(move, copied.existing.take());
 }
 
+/// Sources that have gone back to before the migration lost their fence with it.
+std::vector<std::string> unfenced_sources(const Move& move) {
+  std::vector<std::string> sources = move.sources;
+  std::erase_if(sources, [&](const std::string& source) {
+    return move.latest() == nullptr || move.record(source) != nullptr;
+  });
+  return sources;
+}
+
+/// Adds the keys of these sources that clients have written on the new ring. A client of the old
+/// one may have written them later.
+Flows with_marked_keys(const Move& move, const Flows& contested, const Ledger& ledger,
+                       const std::vector<std::string>& sources) {
+  Flows theirs;
+  for (const std::string& source : sources) {
+    if (ledger.flows.contains(source)) theirs.emplace(source, ledger.flows.at(source));
+  }
+  FlowCollector all;
+  for (const auto& [source, lists] : contested) all.add(source, lists);
+  for (const auto& [source, lists] : marked_on_target(move, theirs)) all.add(source, lists);
+  return all.take();
+}
+
 [[noreturn]] void refuse_doubts(const Move& move, const GuardedStore& store, const Audit& found,
                                 const Flows& contested) {
   Findings findings;
@@ -158,6 +182,7 @@ std::optional<Audit> copy_phase(Move& move, const GuardedStore& store,
   const bool reverting = store.phase() == Phase::revert;
   const bool is_resumed = !listing && !reverting;
   const Flows both = is_resumed ? written_on_both_sides(move, store, force) : Flows();
+  const std::vector<std::string> unfenced = unfenced_sources(move);
   begin_online_attempt(move, /*goes_on=*/true);
   if (!listing) listing.emplace();
   if (is_resumed) delete_outdated_copies(move);
@@ -165,14 +190,15 @@ std::optional<Audit> copy_phase(Move& move, const GuardedStore& store,
   move.connect()->share_code(move.sources, move.targets, nullptr);
   refresh_listing(move, *listing);
   report_strays(move.run, *listing);
-  const Flows contested = copy_leaving(move, reverting, listing->leaving, ledger);
+  Flows contested = copy_leaving(move, reverting, listing->leaving, ledger);
+  if (is_resumed) contested = with_marked_keys(move, contested, ledger, unfenced);
   if (move.run.any_failed()) {
     move.run.note(
         "Nothing was deleted, and clients go on working. Mend the cause and run the command "
         "again.");
     return std::nullopt;
   }
-  for (const Flows* doubted : {&both, &contested}) {
+  for (const Flows* doubted : {&both, &std::as_const(contested)}) {
     ledger.omit(*doubted);
     for (const auto& [source, lists] : *doubted) move.unwatch(source);
   }

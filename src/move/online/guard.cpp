@@ -67,9 +67,9 @@ void check_unguarded(RingStore& source, const GuardedStore& store, const Move& m
       findings.add(server, fmt::format("it has left the guarded fleet of {}, which seems to have "
                                        "been rolled back to before its guard",
                                        store.name()));
-      findings.way("If the store was rolled back", {{"guard", store.name(), "--restore"}});
+      findings.way("If the store was rolled back", {{Term::guard, store.name(), Term::restore}});
       findings.last_way("If no client uses that guard any more",
-                        {{"guard", store.name(), "--off", "--force"}});
+                        {{Term::guard, store.name(), Term::off, Term::force}});
     }
     if (!is_guarded(sighting.state)) continue;
     if (!history) history = guarded_history(source);

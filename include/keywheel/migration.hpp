@@ -45,6 +45,8 @@ struct MigrationOptions {
   /// What messages call the two rings, in the commands that they advise.
   std::string current_name = "CURRENT";
   std::string next_name = "NEW";
+  /// How many servers are worked on at once. With 1, all is done on the caller's thread.
+  unsigned threads = 8;
   /// Ends the work after the batches in hand. Running it again carries on.
   std::stop_token stop{};
   /// Called often, from any thread, one call at a time.
@@ -91,6 +93,8 @@ struct GuardOptions {
   bool delete_strays = false;
   /// For guard_fleet: what to set the ring's `data` to.
   std::optional<Data> data{};
+  /// As in MigrationOptions.
+  unsigned threads = 8;
 };
 
 /// Puts the store's ring under guard, and gives each server its epoch. On a guarded fleet, admits
@@ -111,9 +115,9 @@ MigrationSummary restore_store(RingStore& store, const ServerOptions& servers,
 
 /// Gives it the address of its replica, which has been made a primary, in a new epoch. Returns
 /// whether the old server could be fenced; if not, it must take no writes until every client has
-/// the new ring.
+/// the new ring. Of the options, it uses only `threads`.
 bool fail_over(RingStore& store, const ServerOptions& servers, const std::string& node,
-               const std::string& address);
+               const std::string& address, const GuardOptions& options = {});
 /// Gives a node whose server has failed an empty one. The notes say what is lost.
 MigrationSummary replace_server(RingStore& store, const ServerOptions& servers,
                                 const std::string& node, const std::string& address,

@@ -30,12 +30,6 @@ std::vector<int> databases_of(const Cluster& before, const Cluster& after) {
 
 }  // namespace
 
-std::int64_t unix_time() noexcept {
-  return std::chrono::duration_cast<std::chrono::milliseconds>(
-             std::chrono::system_clock::now().time_since_epoch())
-      .count();
-}
-
 Backend::Backend(const Cluster& before, const Cluster& after, ServerOptions server_options)
     : options(std::move(server_options)),
       is_memcached(says_memcached(before, after)),

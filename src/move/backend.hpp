@@ -10,15 +10,13 @@
 #include "move/findings.hpp"
 #include "move/key_list.hpp"
 #include "move/record.hpp"
+#include "net/clock.hpp"
 #include "wire/redis/write.hpp"
 
 // What the mover needs from a kind of server. Calls throw Error, naming the server.
 namespace keywheel::detail {
 
 class Move;
-
-/// Unix milliseconds, on this machine.
-[[nodiscard]] std::int64_t unix_time() noexcept;
 
 /// A server at one moment.
 struct ServerState {

@@ -128,7 +128,6 @@ void Run::for_each(const std::vector<std::string>& servers,
 }
 
 void Run::for_each(std::size_t count, const std::function<void(std::size_t)>& work) {
-  constexpr std::size_t most_threads = 8;
   std::atomic<std::size_t> next{0};
   std::exception_ptr first_failure;
   const auto take_turns = [&] {
@@ -141,8 +140,10 @@ void Run::for_each(std::size_t count, const std::function<void(std::size_t)>& wo
       if (abandoned_.request_stop()) first_failure = std::current_exception();
     }
   };
-  {
-    std::vector<std::jthread> threads(std::min(count, most_threads));
+  if (options_.threads <= 1) {
+    take_turns();
+  } else {
+    std::vector<std::jthread> threads(std::min<std::size_t>(count, options_.threads));
     for (std::jthread& thread : threads) thread = std::jthread(take_turns);
   }
   abandoned_ = {};

@@ -146,7 +146,8 @@ MigrationSummary run_guard(RingStore& store, const ServerOptions& servers,
                      .delete_strays = options.delete_strays,
                      .force = options.force,
                      .current_name = store.location(),
-                     .next_name = store.location()},
+                     .next_name = store.location(),
+                     .threads = options.threads},
                     CommandWords{"guard", store.location()} + flags, job);
 }
 

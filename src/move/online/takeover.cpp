@@ -341,11 +341,12 @@ class Takeover {
 }  // namespace detail
 
 bool fail_over(RingStore& store, const ServerOptions& servers, const std::string& node,
-               const std::string& address) {
+               const std::string& address, const GuardOptions& options) {
   bool fenced = false;
-  detail::run_guard(store, servers, {}, {}, [&](detail::Run& run, detail::GuardedStore& guarded) {
-    fenced = detail::Takeover(run, guarded, node).fail_over(address);
-  });
+  detail::run_guard(store, servers, {.threads = options.threads}, {},
+                    [&](detail::Run& run, detail::GuardedStore& guarded) {
+                      fenced = detail::Takeover(run, guarded, node).fail_over(address);
+                    });
   return fenced;
 }
 

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <thread>
-
 #include "move/backend.hpp"
 #include "move/redis/info.hpp"
 #include "move/redis/link.hpp"
@@ -81,18 +79,18 @@ class RedisServers final : public Servers {
   /// timeout while a server is busy. It must be safe to repeat.
   template <class Step>
   auto retrying(const Step& step) {
-    const auto deadline = std::chrono::steady_clock::now() + backend_.options.timeout;
+    const auto deadline = steady_time() + backend_.options.timeout;
     for (int attempt = 1;;) {
       try {
         return step();
       } catch (const Busy&) {
         links_.drop_all();
-        if (std::chrono::steady_clock::now() > deadline) throw;
+        if (steady_time() > deadline) throw;
       } catch (const Error& error) {
         links_.drop_all();
         if (error.code() != ErrorCode::unavailable || attempt++ >= backend_.attempts) throw;
       }
-      std::this_thread::sleep_for(std::chrono::milliseconds(25 * attempt));
+      sleep_for(std::chrono::milliseconds(25 * attempt));
     }
   }
 

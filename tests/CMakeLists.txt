@@ -55,3 +55,5 @@ keywheel_add_example(redis_shell "" keywheel::client)
 keywheel_add_example(router "user:42: .* failed over to cache-[123]")
 keywheel_add_example(bounded_loads "3 3 3\n0 0 0")
 keywheel_add_example(sharded_map "2 pages, 400 about")
+
+add_subdirectory(sim)

@@ -1,0 +1,19 @@
+find_package(Lua 5.1 EXACT REQUIRED)
+
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+add_executable(keywheel_sim ${sources})
+keywheel_target_defaults(keywheel_sim)
+target_compile_options(keywheel_sim PRIVATE $<$<CONFIG:Release>:-O2>)
+target_include_directories(keywheel_sim PRIVATE .. ${PROJECT_SOURCE_DIR}/src)
+target_include_directories(keywheel_sim SYSTEM PRIVATE ${LUA_INCLUDE_DIR})
+target_link_libraries(keywheel_sim PRIVATE keywheel::move fmt::fmt ${LUA_LIBRARIES})
+
+add_test(NAME sim COMMAND keywheel_sim --schedules $<IF:$<CONFIG:Release>,5000,500>)
+add_test(NAME sim_replays COMMAND ${CMAKE_COMMAND} -DSIM=$<TARGET_FILE:keywheel_sim>
+         -P ${CMAKE_CURRENT_SOURCE_DIR}/replay.cmake)
+foreach(rule watch read-check single-send failing-followers import-fence source-raise mover-fence
+             write-marks heed-marks erase-marks clean copy-back delete-back only-marked-back)
+  add_test(NAME sim_without_${rule} COMMAND keywheel_sim --without ${rule} --schedules 20000)
+  set_tests_properties(sim_without_${rule} PROPERTIES PASS_REGULAR_EXPRESSION
+                       "FAILED with --seed [0-9]+: (value|order|once|placement):")
+endforeach()

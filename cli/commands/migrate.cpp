@@ -124,7 +124,7 @@ Exit run_guard(const Arguments& args, Output& out) {
   std::string verdict;
   if (args.has("--failover")) {
     verdict =
-        fail_over(*store, servers, args.value("--failover"), options.address, options.force)
+        fail_over(*store, servers, args.value("--failover"), options.address, options)
             ? "The replica has taken over, and the old server is fenced."
             : "The replica has taken over. The old server could not be fenced: let it take no "
               "writes until every client has the new ring.";

@@ -47,6 +47,8 @@ struct MigrationOptions {
   /// What messages call the two rings, also in the ways on.
   std::string current_name = "CURRENT";
   std::string next_name = "NEW";
+  /// How many servers are worked on at once. With 1, all is done on the caller's thread.
+  unsigned threads = 8;
   /// Ends the work after the batches in hand. Running it again carries on.
   std::stop_token stop{};
   /// Called often, from any thread, one call at a time.
@@ -95,6 +97,8 @@ struct GuardOptions {
   std::optional<Data> data{};
   /// For restore_store: a server to ask besides the store's own, such as a promoted replica.
   std::string address{};
+  /// As in MigrationOptions.
+  unsigned threads = 8;
 };
 
 /// Puts the store's ring under guard, and gives each server its epoch. On a guarded fleet, admits
@@ -117,7 +121,7 @@ MigrationSummary restore_store(RingStore& store, const ServerOptions& servers,
 /// whether the old server could be fenced; if not, it must take no writes until every client has
 /// the new ring. With `force`, the replica may be from an earlier ring.
 bool fail_over(RingStore& store, const ServerOptions& servers, const std::string& node,
-               const std::string& address, bool force = false);
+               const std::string& address, const GuardOptions& options = {});
 /// Gives a node whose server has failed an empty one. The notes say what is lost.
 MigrationSummary replace_server(RingStore& store, const ServerOptions& servers,
                                 const std::string& node, const std::string& address,

@@ -363,9 +363,9 @@ class Takeover {
 }  // namespace detail
 
 bool fail_over(RingStore& store, const ServerOptions& servers, const std::string& node,
-               const std::string& address, bool force) {
+               const std::string& address, const GuardOptions& options) {
   bool fenced = false;
-  detail::run_guard(store, servers, {.force = force}, {},
+  detail::run_guard(store, servers, options, {},
                     [&](detail::Run& run, detail::GuardedStore& guarded) {
                       fenced = detail::Takeover(run, guarded, node).fail_over(address);
                     });

@@ -15,5 +15,5 @@ foreach(rule watch read-check single-send failing-followers import-fence source-
              write-marks heed-marks erase-marks clean copy-back delete-back only-marked-back)
   add_test(NAME sim_without_${rule} COMMAND keywheel_sim --without ${rule} --schedules 20000)
   set_tests_properties(sim_without_${rule} PROPERTIES PASS_REGULAR_EXPRESSION
-                       "FAILED with --seed [0-9]+: (value|order|once|placement):")
+                       "FAILED with --seed [0-9]+: (value|order|once|outcome|placement):")
 endforeach()

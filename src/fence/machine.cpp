@@ -77,12 +77,11 @@ void Machine::set_ring(std::shared_ptr<const Topology> ring, Time now) {
   for (const auto& lane : lanes_) {
     end_wait(*lane);
     lane->to_import = {};
-    if (lane->batch.empty()) {
-      commands.insert(commands.end(), lane->queue.begin(), lane->queue.end());
-      lane->queue.clear();
-    } else if (std::ranges::count(behind_, lane.get()) == 0) {
+    // Even behind a batch: later commands wait there only for keys that the batch's ring gave it.
+    commands.insert(commands.end(), lane->queue.begin(), lane->queue.end());
+    lane->queue.clear();
+    if (!lane->batch.empty() && std::ranges::count(behind_, lane.get()) == 0)
       behind_.push_back(lane.get());
-    }
     if (lane->is_open && lane->jobs.empty() && !std::ranges::binary_search(servers, lane->address))
       drop_link(*lane, Error(ErrorCode::unavailable, lane->address + ": it has left the ring"),
                 /*may_retry=*/true);

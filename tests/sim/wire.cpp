@@ -14,7 +14,15 @@ void Wire::carry(std::size_t start, std::size_t end, Time& last, Arrive arrive) 
     if (random.one_in(weather_.slow)) most = 4ms;
     if (random.one_in(weather_.late)) most = 3 * timeout;
     last = std::max(last, loop_.now() + loop_.up_to(most));
-    if (random.one_in(weather_.cut)) loop_.at(last, [this] { cut(); });
+    if (random.one_in(weather_.cut)) {
+      if (random.one_in(2)) {
+        loop_.at(last, [this] { cut(); });
+      } else {
+        // Something on the way resets the near end, and still delivers what it has.
+        hang_up();
+        last += loop_.up_to(4ms);
+      }
+    }
     loop_.at(last, [arrive, start] { arrive(start); });
   }
 }
@@ -52,6 +60,10 @@ void Wire::cut() {
   if (is_cut_) return;
   is_cut_ = true;
   loop_.trace("a connection to {} is cut", server_.address);
+  hang_up();
+}
+
+void Wire::hang_up() {
   loop_.at(loop_.now() + loop_.up_to(200us), [this] {
     is_broken_ = true;
     tell();

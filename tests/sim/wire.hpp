@@ -41,6 +41,7 @@ class Wire {
   void serve(std::size_t end);
   void tell() const;
   void cut();
+  void hang_up();
 
   Loop& loop_;
   const Weather& weather_;
@@ -54,7 +55,7 @@ class Wire {
   std::size_t used_ = 0;
   Time last_request_{};
   Time last_reply_{};
-  /// The server finds out first, and the other end later.
+  /// At the server's end, and at the other.
   bool is_cut_ = false;
   bool is_broken_ = false;
 };

@@ -26,7 +26,7 @@ Flows marked_on_target(const Move& move, const Flows& flows) {
     KeyList list;
     keys.for_each([&](int database, std::span<Entry> entries) {
       const std::vector<bool> marks =
-          servers.marked(target, database, move_marks, keys_of(entries));
+          servers.marked(target, database, move.backend.marks, keys_of(entries));
       for (std::size_t i = 0; i < entries.size(); ++i) {
         if (marks[i]) list.add(database, entries[i]);
       }
@@ -85,14 +85,22 @@ Flows copy_leaving(Move& move, bool reverting, const Flows& leaving, Ledger& led
   reverting || std::ranges::any_of(move.targets, has_ledger) ? copy()
                                                              : keeping_a_ledger(move, copied, copy);
   ledger = {copied.read.take(), {move.targets.begin(), move.targets.end()}};
-  return differing(move, copied.existing.take());
+  Ledger contested{differing(move, copied.existing.take())};
+  // A client may have taken one over, and written it, since it was found there.
+  contested.omit(marked_on_target(move, contested.flows));
+  for (auto& [source, lists] : contested.flows)
+    std::erase_if(lists, [](const auto& flow) { return flow.second.size() == 0; });
+  std::erase_if(contested.flows, [](const auto& held) { return held.second.empty(); });
+  return std::move(contested.flows);
 }
 
 /// Sources that have gone back to before the migration lost their fence with it.
 std::vector<std::string> unfenced_sources(const Move& move) {
   std::vector<std::string> sources = move.sources;
   std::erase_if(sources, [&](const std::string& source) {
-    return move.latest() == nullptr || move.record(source) != nullptr;
+    // That of any attempt will do, as one may have been killed before it reached this server.
+    const std::optional<Record>& own = move.state(source).record;
+    return move.latest() == nullptr || (own && own->move == move.latest()->move);
   });
   return sources;
 }

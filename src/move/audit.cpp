@@ -209,9 +209,8 @@ std::string why_lacking(const Move& move, const std::string& server) {
     return "with no record of the copy, nothing says whether clients deleted them or it lost them";
   if (record == nullptr) return "it has lost its record of the copy, and data with it";
   if (move.has_restarted(found)) return "it has restarted since";
-  return move.is_online() && !record->whole
-             ? "it has lost data, or taken a failed server's part, since the migration began"
-             : "it was written to, or went back to a snapshot, during the copy";
+  return record->has_gaps ? "it took a failed server's part while another was down"
+                          : "it was written to, or went back to a snapshot, during the copy";
 }
 
 }  // namespace

@@ -119,8 +119,7 @@ Trust Move::trust(const ServerState& found, Side side) const noexcept {
       own != nullptr &&
       (side == Side::originals ? own->stage >= Record::Stage::copied : own->whole);
   if (is_complete) {
-    // One that took a failed server's part has only what the sources could give it at the time.
-    if (evicted(found) > 0 || (is_online() && !own->whole)) return Trust::present;
+    if (evicted(found) > 0 || own->has_gaps) return Trust::present;
     // What it evicted before a reset or a restart, it no longer says.
     if (!has_restarted(found)) return found.traffic < own->traffic ? Trust::present : Trust::all;
     // A restart may have lifted its limit too. A guarded server may evict only keys that expire.

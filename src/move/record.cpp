@@ -14,8 +14,8 @@ namespace keywheel::detail {
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(WriteCount, period, writes)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Record, move, server, boot, evictions, traffic, count, whole,
-                                   ledger, ledger_parts, ledger_is_whole, witness, current, next,
-                                   fingerprint, ring)
+                                   has_gaps, ledger, ledger_parts, ledger_is_whole, witness,
+                                   current, next, fingerprint, ring)
 
 namespace {
 

@@ -55,6 +55,9 @@ struct Record {
   WriteCount count = WriteCount();
   /// False if the server may have lost keys between the start of the move and this attempt.
   bool whole = true;
+  /// True if it took a failed server's part after the copy, while a source could not give it its
+  /// keys.
+  bool has_gaps = false;
   /// On a target, the serial of its ledger, and how many keys hold that; 0 and 0 for none.
   std::uint64_t ledger = 0;
   std::uint64_t ledger_parts = 0;

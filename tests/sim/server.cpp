@@ -108,6 +108,8 @@ void Server::run(std::size_t& database, detail::Words words, std::string& out) {
     std::size_t selected = database;
     lua_.eval(
         words, [&](detail::Words call, std::string& reply) { run(selected, call, reply); }, out);
+  } else if (words[0] == "CONFIG") {
+    out += "*0\r\n";
   } else if (words[0] == "INFO") {
     detail::append_word(out, info());
   } else if (!run_read(database, words, out) && !run_client_write(database, words, out) &&

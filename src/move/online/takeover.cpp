@@ -316,7 +316,8 @@ class Takeover {
     const bool has_all_sources = std::ranges::none_of(move_->sources, [&](const auto& source) {
       return source != server_ && move_->sightings().at(source).error;
     });
-    record.whole = record.whole && is_cleaning && has_all_sources;
+    record.whole = false;
+    record.has_gaps = record.has_gaps || (is_cleaning && !has_all_sources);
     record.ledger_is_whole = false;
     move_->store_record(*move_->connect(), heir, std::move(record));
   }

@@ -141,7 +141,7 @@ Machine::Job& Machine::begin_job(Lane& lane, Job::Kind kind, std::size_t replies
       lane.jobs.push_back({Job::Kind::select, 1});
     }
   }
-  lane.jobs.push_back({kind, replies});
+  lane.jobs.push_back({kind, replies, submitted_});
   return lane.jobs.back();
 }
 

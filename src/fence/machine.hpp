@@ -106,7 +106,9 @@ class Machine {
     ServerId source = 0;
     ServerId target = 0;
     State state = State::under_way;
-    bool is_unmarked = false;
+    /// It was found unmarked after the command with this number had been submitted; 0 if it was
+    /// not.
+    std::uint64_t unmarked_after = 0;
     bool has_lease = false;
     /// The target is to take it even past its limit.
     bool when_full = false;
@@ -147,6 +149,8 @@ class Machine {
 
     Kind kind;
     std::size_t replies;
+    /// The number of the last command submitted before it was begun.
+    std::uint64_t after = 0;
     Command* command = nullptr;
     Pulls pulls{};
   };

@@ -87,7 +87,7 @@ void Machine::fail_pulls(Job::Kind kind, const Pulls& pulls, std::string_view ca
   for (const std::shared_ptr<Pull>& pull : pulls) {
     // A key that is marked does not need its source.
     const bool is_at_source = kind == Job::Kind::dump || kind == Job::Kind::dump_large;
-    if (is_at_source && !pull->is_unmarked && pull->state == Pull::State::under_way) {
+    if (is_at_source && pull->unmarked_after == 0 && pull->state == Pull::State::under_way) {
       pull->cause = cause;
     } else {
       end_pull(*pull, Pull::State::failed, cause);
@@ -112,6 +112,15 @@ bool Machine::release(Group& group, Command& command) {
       pull->cause.clear();
       queue_pulls(Job::Kind::dump, {pull});
     }
+    // Another client may have marked it since, and a read that came later must see that.
+    if (pull->state == Pull::State::no_room && is_plain_read &&
+        pull->unmarked_after < command.number) {
+      pull->state = Pull::State::under_way;
+      pull->unmarked_after = 0;
+      pull->cause.clear();
+      queue_pulls(Job::Kind::ask, {pull});
+      queue_pulls(Job::Kind::dump, {pull});
+    }
     is_ready = is_ready && pull->state != Pull::State::under_way;
     if (pull->state == Pull::State::failed || pull->state == Pull::State::no_room)
       failed = pull.get();
@@ -119,7 +128,7 @@ bool Machine::release(Group& group, Command& command) {
   if (!is_ready) return false;
   if (failed == nullptr) {
     enqueue(routes_->target(command.keys[0]), command);
-  } else if (failed->state == Pull::State::no_room && is_plain_read && failed->is_unmarked) {
+  } else if (failed->state == Pull::State::no_room && is_plain_read) {
     command.reads_source = true;
     enqueue(failed->source, command);
   } else {
@@ -237,8 +246,11 @@ void Machine::handle_pulls(Lane& lane, Job::Kind kind, const Pulls& pulls, Frame
   }
   if (kind == Job::Kind::ask) {
     for (const auto& pull : pulls) {
-      pull->is_unmarked = replies.next().integer == 0;
-      if (!pull->is_unmarked) end_pull(*pull, Pull::State::marked);
+      if (replies.next().integer != 0) {
+        end_pull(*pull, Pull::State::marked);
+        continue;
+      }
+      pull->unmarked_after = lane.jobs.front().after;
       if (!pull->cause.empty()) end_pull(*pull, Pull::State::failed, std::string(pull->cause));
     }
   } else if (kind == Job::Kind::dump) {
@@ -256,7 +268,8 @@ void Machine::handle_pulls(Lane& lane, Job::Kind kind, const Pulls& pulls, Frame
   } else if (kind == Job::Kind::lease && first.integer == 2) {
     end_pull(*pulls[0], Pull::State::marked);
   } else if (kind == Job::Kind::lease && first.integer == 1) {
-    pulls[0]->has_lease = pulls[0]->is_unmarked = true;
+    pulls[0]->has_lease = true;
+    pulls[0]->unmarked_after = lane.jobs.front().after;
     queue_pulls(Job::Kind::dump, pulls);
   } else if (kind == Job::Kind::lease) {
     lane.leased_elsewhere.push_back(pulls[0]);

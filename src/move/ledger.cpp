@@ -109,7 +109,6 @@ void erase_ledger(const Move& move, Servers& servers, const std::string& server)
     erased = servers.erase(server, move.backend.home,
                            std::vector<std::string_view>(names.begin(), names.end()));
   }
-  servers.erase(server, move.backend.home, std::array{record_key});
 }
 
 }  // namespace keywheel::detail

@@ -23,7 +23,7 @@ struct Ledger {
 void save_ledger(Move& move, const Ledger& ledger);
 /// The parts that the records name, where they are whole.
 [[nodiscard]] Ledger load_ledger(const Move& move);
-/// Deletes the server's part, and its record.
+/// Deletes the server's part.
 void erase_ledger(const Move& move, Servers& servers, const std::string& server);
 
 }  // namespace keywheel::detail

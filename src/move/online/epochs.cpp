@@ -101,6 +101,8 @@ void erase_migration(const Move& move, const std::string& server) {
   RedisServers servers(move.backend);
   servers.erase_marks(server);
   erase_ledger(move, servers, server);
+  if (const std::optional<Record>& record = move.state(server).record)
+    servers.erase_record(server, *record);
 }
 
 }  // namespace keywheel::detail

@@ -317,12 +317,28 @@ return redis.call('SET', ARGV[4], ARGV[5]))");
   return true;
 }
 
+void RedisServers::erase_record(const std::string& server, const Record& record) {
+  static const std::string script = checked_script(R"(
+local order = string.match(redis.call('GET', ARGV[3]) or '', '^2 (%d+) ') or 0
+return tonumber(order) <= tonumber(ARGV[4]) and redis.call('UNLINK', ARGV[3]) or 0)");
+  backend_.count_own_writes(server, run_script(server, backend_.home, script,
+                                               {record_key, std::to_string(record.order())})
+                                        .integer);
+}
+
 void RedisServers::set_epoch(const std::string& server, const std::string& epoch,
                              const std::string& boot) {
   static const std::string script = fmt::format(R"(#!lua flags=allow-oom{}
 local seen = redis.call('GET', ARGV[4]) or ''
 if seen == ARGV[5] then return 0 end
-if seen ~= ARGV[1] then return redis.error_reply('CHANGED its epoch has changed') end
+local function number(text)
+  local fleet, digits = string.match(text, '^(%x+) (%d+) ')
+  return fleet == string.match(ARGV[5], '^%x+') and tonumber(digits) or 0 / 0
+end
+-- A late client may have raised it part of the way.
+if seen ~= ARGV[1] and not (number(ARGV[1]) < number(seen) and number(seen) < number(ARGV[5])) then
+  return redis.error_reply('CHANGED its epoch has changed')
+end
 return redis.call('SET', ARGV[4], ARGV[5]))",
                                                 same_run);
   run_script(server, backend_.home, script, {boot, epoch_key, epoch});

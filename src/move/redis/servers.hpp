@@ -52,6 +52,8 @@ class RedisServers final : public Servers {
                                          std::string_view marks, Words keys);
   void list_marks(const std::string& server, std::string_view marks, const VisitEntries& visit);
   void erase_marks(const std::string& server);
+  /// Spares a later record, as the request may arrive after the next migration has begun.
+  void erase_record(const std::string& server, const Record& record);
   /// Why `target` cannot restore what `source` dumps, going by this key; empty if it can.
   [[nodiscard]] std::string try_restore(const std::string& source, const std::string& target,
                                         int database, std::string_view key);

@@ -25,8 +25,11 @@ void open(Move& move, Step step) {
 void erase_records(const Move& move) {
   std::vector<std::string> servers = move.change.servers();
   std::erase_if(servers, [&](const std::string& server) { return move.is_left_out(server); });
-  move.run.for_each(
-      servers, [&](const std::string& server) { erase_ledger(move, *move.connect(), server); });
+  move.run.for_each(servers, [&](const std::string& server) {
+    const std::unique_ptr<Servers> links = move.connect();
+    erase_ledger(move, *links, server);
+    links->erase(server, move.backend.home, std::array{record_key});
+  });
 }
 
 void note_ignored_deletes(const Move& move, const Audit& found) {

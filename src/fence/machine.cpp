@@ -299,7 +299,7 @@ void Machine::fail_followers(const Commands& unknown) {
 void Machine::fail_waiting(Lane& lane, const std::string& cause) {
   for (Command* command : std::exchange(lane.queue, {})) fail(*command, cause);
   fail_pulls(Job::Kind::dump, std::exchange(lane.to_dump, {}), cause);
-  for (Pulls* pulls : {&lane.to_ask, &lane.to_lease, &lane.leased_elsewhere})
+  for (Pulls* pulls : {&lane.to_ask, &lane.to_confirm, &lane.to_lease, &lane.leased_elsewhere})
     fail_pulls(Job::Kind::ask, std::exchange(*pulls, {}), cause);
   for (Imports& imports : lane.to_import)
     fail_pulls(Job::Kind::import, std::exchange(imports, {}).pulls, cause);

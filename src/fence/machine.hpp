@@ -106,9 +106,10 @@ class Machine {
     ServerId source = 0;
     ServerId target = 0;
     State state = State::under_way;
-    /// It was found unmarked after the command with this number had been submitted; 0 if it was
-    /// not.
-    std::uint64_t unmarked_after = 0;
+    bool is_unmarked = false;
+    /// With no room: reads up to this number may use the frozen copy, as the target was found in
+    /// this epoch, and without the mark, after they had been submitted.
+    std::uint64_t frozen_through = 0;
     bool has_lease = false;
     /// The target is to take it even past its limit.
     bool when_full = false;
@@ -141,6 +142,7 @@ class Machine {
       script,
       // For pulls.
       ask,
+      confirm,
       dump,
       dump_large,
       lease,
@@ -180,6 +182,7 @@ class Machine {
     Commands batch{};
     std::shared_ptr<const Routes> routes{};
     Pulls to_ask{};
+    Pulls to_confirm{};
     Pulls to_dump{};
     Pulls to_lease{};
     /// Without and with Pull::when_full.

@@ -58,11 +58,13 @@ bool Machine::hold_for_pull(Command& command) {
 void Machine::queue_pulls(Job::Kind kind, const Pulls& pulls) {
   for (const std::shared_ptr<Pull>& pull : pulls) {
     // A payload is not kept once it has been sent, so an import begins again at the source.
-    const bool is_at_target = kind == Job::Kind::ask || kind == Job::Kind::lease;
+    const bool is_at_target =
+        kind == Job::Kind::ask || kind == Job::Kind::confirm || kind == Job::Kind::lease;
     Lane& lane = *lanes_[is_at_target ? pull->target : pull->source];
-    (!is_at_target            ? lane.to_dump
-     : kind == Job::Kind::ask ? lane.to_ask
-                              : lane.to_lease)
+    (!is_at_target                ? lane.to_dump
+     : kind == Job::Kind::ask     ? lane.to_ask
+     : kind == Job::Kind::confirm ? lane.to_confirm
+                                  : lane.to_lease)
         .push_back(pull);
     touch(lane);
   }
@@ -87,7 +89,7 @@ void Machine::fail_pulls(Job::Kind kind, const Pulls& pulls, std::string_view ca
   for (const std::shared_ptr<Pull>& pull : pulls) {
     // A key that is marked does not need its source.
     const bool is_at_source = kind == Job::Kind::dump || kind == Job::Kind::dump_large;
-    if (is_at_source && pull->unmarked_after == 0 && pull->state == Pull::State::under_way) {
+    if (is_at_source && !pull->is_unmarked && pull->state == Pull::State::under_way) {
       pull->cause = cause;
     } else {
       end_pull(*pull, Pull::State::failed, cause);
@@ -112,14 +114,10 @@ bool Machine::release(Group& group, Command& command) {
       pull->cause.clear();
       queue_pulls(Job::Kind::dump, {pull});
     }
-    // Another client may have marked it since, and a read that came later must see that.
     if (pull->state == Pull::State::no_room && is_plain_read &&
-        pull->unmarked_after < command.number) {
+        pull->frozen_through < command.number) {
       pull->state = Pull::State::under_way;
-      pull->unmarked_after = 0;
-      pull->cause.clear();
-      queue_pulls(Job::Kind::ask, {pull});
-      queue_pulls(Job::Kind::dump, {pull});
+      queue_pulls(Job::Kind::confirm, {pull});
     }
     is_ready = is_ready && pull->state != Pull::State::under_way;
     if (pull->state == Pull::State::failed || pull->state == Pull::State::no_room)
@@ -157,11 +155,16 @@ void Machine::send_pulls(Lane& lane) {
   // A key that the move never marked still has its true value on its first owner.
   const std::string_view needed_mark = ring()->phase == Phase::revert ? move_marks : "";
 
-  // This needs no fence. If the ring has moved on, the command itself is refused.
-  if (Pulls pulls = take(lane.to_ask); !pulls.empty()) {
-    Job& job = begin_job(lane, Job::Kind::ask, 1);
+  // A mark needs no fence: if the ring has moved on, the command itself is refused. The lack of one
+  // does, as nobody marks keys once the copy is over.
+  for (const bool confirms : {false, true}) {
+    Pulls pulls = take(confirms ? lane.to_confirm : lane.to_ask);
+    if (pulls.empty()) continue;
+    Job& job =
+        confirms ? begin_job(lane, Job::Kind::confirm, 2) : begin_job(lane, Job::Kind::ask, 1);
     append_command(lane.out, {"SMISMEMBER", marks}, pulls.size());
     for (const auto& pull : pulls) append_word(lane.out, pull->key);
+    if (confirms) append_script(lane.out, Script::raise, epoch(), database_, 0);
     job.pulls = std::move(pulls);
   }
   for (const auto& pull : take(lane.to_lease)) {
@@ -231,6 +234,7 @@ void Machine::handle_pulls(Lane& lane, Job::Kind kind, const Pulls& pulls, Frame
   if (std::ranges::none_of(pulls,
                            [](const auto& pull) { return pull->state == Pull::State::under_way; }))
     return;
+  FrameReader marks(kind == Job::Kind::confirm ? replies.take() : "");
   const Item first = replies.next();
   if (first.kind == Kind::error) {
     if (const std::optional<std::string_view> stored = fenced_at(first.text)) {
@@ -250,8 +254,15 @@ void Machine::handle_pulls(Lane& lane, Job::Kind kind, const Pulls& pulls, Frame
         end_pull(*pull, Pull::State::marked);
         continue;
       }
-      pull->unmarked_after = lane.jobs.front().after;
+      pull->is_unmarked = true;
       if (!pull->cause.empty()) end_pull(*pull, Pull::State::failed, std::string(pull->cause));
+    }
+  } else if (kind == Job::Kind::confirm) {
+    checked(lane, marks);
+    for (const auto& pull : pulls) {
+      pull->frozen_through = lane.jobs.front().after;
+      end_pull(*pull, marks.next().integer != 0 ? Pull::State::marked : Pull::State::no_room,
+               std::string(pull->cause));
     }
   } else if (kind == Job::Kind::dump) {
     if (first.integer != 2 * std::ssize(pulls))
@@ -268,8 +279,7 @@ void Machine::handle_pulls(Lane& lane, Job::Kind kind, const Pulls& pulls, Frame
   } else if (kind == Job::Kind::lease && first.integer == 2) {
     end_pull(*pulls[0], Pull::State::marked);
   } else if (kind == Job::Kind::lease && first.integer == 1) {
-    pulls[0]->has_lease = true;
-    pulls[0]->unmarked_after = lane.jobs.front().after;
+    pulls[0]->has_lease = pulls[0]->is_unmarked = true;
     queue_pulls(Job::Kind::dump, pulls);
   } else if (kind == Job::Kind::lease) {
     lane.leased_elsewhere.push_back(pulls[0]);

@@ -335,8 +335,8 @@ local function number(text)
   local fleet, digits = string.match(text, '^(%x+) (%d+) ')
   return fleet == string.match(ARGV[5], '^%x+') and tonumber(digits) or 0 / 0
 end
--- A late client may have raised it part of the way.
-if seen ~= ARGV[1] and not (number(ARGV[1]) < number(seen) and number(seen) < number(ARGV[5])) then
+-- A late client may have raised it part of the way, or a killed mover dismissed the server.
+if seen ~= ARGV[1] and not (number(ARGV[1]) <= number(seen) and number(seen) < number(ARGV[5])) then
   return redis.error_reply('CHANGED its epoch has changed')
 end
 return redis.call('SET', ARGV[4], ARGV[5]))",

@@ -4,6 +4,7 @@
 
 #include <fmt/core.h>
 
+#include "fence/epoch.hpp"
 #include "move/copy.hpp"
 #include "move/stopped/checks.hpp"
 #include "move/sweep.hpp"

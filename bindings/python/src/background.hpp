@@ -33,7 +33,7 @@ class Working {
 
 /// As without_gil, for work that must not be running while the process exits.
 template <class Work>
-auto before_exit(Work work) {
+auto before_exit(const Work& work) {
   // It begins with the GIL held, so that an exit cannot miss it; and ends before the GIL is taken
   // again, which at exit never happens.
   Working working;

@@ -42,6 +42,12 @@ Pool::Pool(Poller& poller, std::span<const std::unique_ptr<Worker>> workers)
       shards_(workers.size()),
       ejection_ends_(poller, [this] { publish(); }) {}
 
+Inbox::Work Pool::while_alive(Inbox::Work work) const {
+  return [alive = std::weak_ptr(lifetime_), work = std::move(work)] {
+    if (!alive.expired()) work();
+  };
+}
+
 Pool::Prepared Pool::prepare(PoolConfig config) {
   Prepared next{std::make_shared<const PoolConfig>(std::move(config)), current_.source};
   const PoolConfig& wanted = *next.config;
@@ -51,12 +57,11 @@ Pool::Prepared Pool::prepare(PoolConfig config) {
   if (!next.source || wanted.store != current_.config->store ||
       wanted.ring_cache != current_.config->ring_cache ||
       wanted.fixed_ring != current_.config->fixed_ring) {
+    const Inbox::Work follow = while_alive([this] {
+      if (current_.source) publish();
+    });
     next.source = std::make_shared<RingSource>(
-        wanted, [this, inbox = poller_.inbox(), alive = std::weak_ptr(lifetime_)] {
-          inbox->post([this, alive] {
-            if (!alive.expired() && current_.source) publish();
-          });
-        });
+        wanted, [inbox = poller_.inbox(), follow] { inbox->post(follow); });
   }
   const std::shared_ptr<const Topology> ring = next.source->ring();
   try {
@@ -142,7 +147,7 @@ void Pool::publish() {
 }
 
 void Pool::eject(const std::string& address) {
-  poller_.inbox()->post([this, address] {
+  poller_.inbox()->post(while_alive([this, address] {
     if (followed_->epoch.number() > 0 || std::ranges::binary_search(left_out_, address)) return;
     const auto unix_time = std::chrono::duration_cast<std::chrono::microseconds>(
         std::chrono::system_clock::now().time_since_epoch());
@@ -150,7 +155,7 @@ void Pool::eject(const std::string& address) {
     ++ejection_count_;
     note(fmt::format("{} is ejected for {} ms", address, current_.config->ejection_lasts.count()));
     publish();
-  });
+  }));
 }
 
 void Pool::read_store(Worker& worker, const RingSource::AfterRead& then) {
@@ -161,7 +166,7 @@ void Pool::read_store(Worker& worker, const RingSource::AfterRead& then) {
     if (const auto inbox = weak.lock())
       inbox->post([&worker, then, trouble] { worker.post([then, trouble] { then(trouble); }); });
   };
-  poller_.inbox()->post([this, pass_on] { current_.source->read(pass_on); });
+  poller_.inbox()->post(while_alive([this, pass_on] { current_.source->read(pass_on); }));
 }
 
 void Pool::for_each_shard(const std::function<void(Shard&)>& work) {
@@ -186,12 +191,13 @@ void Pool::admit(Descriptor client, std::size_t worker) {
 }
 
 template <class Answer>
-std::optional<std::vector<Answer>> Pool::ask_shards(Answer (*question)(Shard&), Time deadline) {
+std::optional<std::vector<Answer>> Pool::ask_workers(
+    const std::function<Answer(std::size_t)>& question, Time deadline) {
   std::vector<std::future<Answer>> futures;
   for (std::size_t i = 0; i < workers_.size(); ++i) {
     const auto promise = std::make_shared<std::promise<Answer>>();
     futures.push_back(promise->get_future());
-    workers_[i]->post([this, i, promise, question] { promise->set_value(question(*shards_[i])); });
+    workers_[i]->post([i, promise, question] { promise->set_value(question(i)); });
   }
   std::vector<Answer> answers;
   for (std::future<Answer>& future : futures) {
@@ -202,7 +208,8 @@ std::optional<std::vector<Answer>> Pool::ask_shards(Answer (*question)(Shard&), 
 }
 
 std::optional<PoolReport> Pool::report(Time deadline) {
-  const auto shards = ask_shards(+[](Shard& shard) { return shard.report(); }, deadline);
+  const auto shards =
+      ask_workers<ShardStats>([this](std::size_t i) { return shards_[i]->report(); }, deadline);
   if (!shards) return std::nullopt;
   PoolReport report{.name = current_.config->name,
                     .ring = followed_,
@@ -219,7 +226,8 @@ std::optional<PoolReport> Pool::report(Time deadline) {
 }
 
 std::optional<LoadPage> Pool::sampled_load(Time deadline) {
-  auto shards = ask_shards(+[](Shard& shard) { return shard.recent_keys(); }, deadline);
+  auto shards = ask_workers<std::vector<KeySample>>(
+      [this](std::size_t i) { return shards_[i]->recent_keys(); }, deadline);
   if (!shards) return std::nullopt;
   // A view reaches a shard before any later question, so all the samples have this one's hash.
   LoadPage page{key_hash_id(published_.ring->change.to())};
@@ -228,6 +236,20 @@ std::optional<LoadPage> Pool::sampled_load(Time deadline) {
     for (KeySample& period : periods) page.sample.absorb(std::move(period), random);
   }
   return page;
+}
+
+bool Pool::wind_down(Time deadline) {
+  const auto drop = [this](std::size_t i) {
+    if (shards_[i] != nullptr && workers_[i]->drop(*shards_[i])) shards_[i] = nullptr;
+    return shards_[i] == nullptr;
+  };
+  const auto all_are_gone = [&] {
+    const auto answers = ask_workers<bool>(drop, deadline);
+    return answers && std::ranges::count(*answers, false) == 0;
+  };
+  if (clients_ > 0 || !all_are_gone()) return false;
+  // Asking again waits for whatever one shard had posted to another's worker.
+  return all_are_gone();
 }
 
 }  // namespace keywheel::detail::proxy

@@ -10,7 +10,7 @@
 namespace keywheel::detail::proxy {
 
 /// What a pool's shards have in common. It lives on the main thread, and posts them each change.
-/// The workers must have stopped before it goes.
+/// Before it goes, the workers must have stopped, or `wind_down` must have succeeded.
 class Pool {
  public:
   /// A config that has been checked, and can no longer fail.
@@ -38,6 +38,9 @@ class Pool {
   /// These two wait for the workers, and give nothing if one has not answered by the deadline.
   [[nodiscard]] std::optional<PoolReport> report(Time deadline);
   [[nodiscard]] std::optional<LoadPage> sampled_load(Time deadline);
+  /// For one that gets no more clients. Closes its connections if the last has left, and returns
+  /// whether the workers have done with it.
+  [[nodiscard]] bool wind_down(Time deadline);
 
   // These may be called from any thread.
 
@@ -61,16 +64,17 @@ class Pool {
   [[nodiscard]] std::shared_ptr<const Topology> without_ejected(
       std::shared_ptr<const Topology> ring);
   void note(std::string_view text) const;
-  /// Puts the question to each shard on its own thread. Nothing if one is late.
+  /// Calls `question` on each worker's thread, with its number. Nothing if one is late.
   template <class Answer>
-  [[nodiscard]] std::optional<std::vector<Answer>> ask_shards(Answer (*question)(Shard&),
-                                                              Time deadline);
+  [[nodiscard]] std::optional<std::vector<Answer>> ask_workers(
+      const std::function<Answer(std::size_t)>& question, Time deadline);
+  /// Runs it on the main thread, unless the pool has gone by then.
+  [[nodiscard]] Inbox::Work while_alive(Inbox::Work work) const;
 
   Poller& poller_;
   std::span<const std::unique_ptr<Worker>> workers_;
   /// One for each worker, which alone touches it.
   std::vector<Shard*> shards_;
-  /// A pool whose config is refused goes while its store may have posted to it.
   std::shared_ptr<int> lifetime_ = std::make_shared<int>();
   Prepared current_;
   PoolView published_;

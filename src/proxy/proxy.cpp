@@ -88,12 +88,13 @@ class Proxy final : Poller::Watcher {
   }
 
   void serve() {
-    // malloc keeps what a burst of large replies has freed, until it is asked to give it back.
-    constexpr std::chrono::seconds between_trims{10};
-    for (Time trim = poller_.now() + between_trims; stops_ == 0; poller_.wait(trim)) {
-      if (poller_.now() < trim) continue;
+    constexpr std::chrono::seconds between_tidyings{10};
+    for (Time next = poller_.now() + between_tidyings; stops_ == 0; poller_.wait(next)) {
+      if (poller_.now() < next) continue;
+      end_removed_pools();
+      // malloc keeps what a burst of large replies has freed, until it is asked to give it back.
       ::malloc_trim(0);
-      trim = poller_.now() + between_trims;
+      next = poller_.now() + between_tidyings;
     }
     drain();
   }
@@ -202,6 +203,14 @@ class Proxy final : Poller::Watcher {
     admin_password_ = admin_password;
   }
 
+  void end_removed_pools() {
+    std::erase_if(pools_, [this](const std::unique_ptr<Pool>& pool) {
+      const auto is_its_port = [&](const auto& port) { return port.second.pool == pool.get(); };
+      return std::ranges::none_of(served_, is_its_port) &&
+             pool->wind_down(Poller::Clock::now() + workers_answer_within);
+    });
+  }
+
   /// Returns what was wrong, if anything.
   std::string reload() {
     try {
@@ -211,6 +220,7 @@ class Proxy final : Poller::Watcher {
     }
     try {
       load();
+      end_removed_pools();
       log(Level::notice, "reloaded");
       return "";
     } catch (const std::exception& error) {

@@ -39,7 +39,6 @@ class BasicUpstream : protected Driver, Sockets::Listener, Sender {
       server.down += machine_.is_down(id) ? 1 : 0;
     }
   }
-  void trim() noexcept { sockets_.trim(); }
 
   [[nodiscard]] StateMachine& machine() noexcept { return machine_; }
   [[nodiscard]] const Topology& ring() const noexcept { return *machine_.ring(); }
@@ -52,7 +51,8 @@ class BasicUpstream : protected Driver, Sockets::Listener, Sender {
         worker_(shard.worker),
         sockets_(worker_.poller(), shard.view.config->dialing, default_port, *this),
         machine_(*this, shard.view.config->servers, std::move(arguments)...),
-        alarm_(worker_.poller(), [this] { worker_.flush_soon(*this); }) {}
+        alarm_(worker_.poller(), [this] { worker_.flush_soon(*this); }),
+        trim_(worker_.poller(), [this] { sockets_.trim(); }) {}
   ~BasicUpstream() { worker_.forget(*this); }
 
   void close(ServerId server) override { sockets_.close(server); }
@@ -65,6 +65,7 @@ class BasicUpstream : protected Driver, Sockets::Listener, Sender {
     call.receiver->finished(call, outcome, reply);
   }
 
+ private:
   void flush() override {
     const Time now = worker_.now();
     machine_.flush(now);
@@ -82,9 +83,8 @@ class BasicUpstream : protected Driver, Sockets::Listener, Sender {
       });
     }
     alarm_.ring_by(machine_.deadline());
+    trim_.ring_by(now + std::chrono::seconds(1));
   }
-
- private:
   void send(ServerId server, const std::string& address, std::string_view bytes) override {
     sockets_.send(server, address, bytes);
   }
@@ -111,6 +111,7 @@ class BasicUpstream : protected Driver, Sockets::Listener, Sender {
   Sockets sockets_;
   StateMachine machine_;
   Poller::Timer alarm_;
+  Poller::Timer trim_;
   /// A read of the store may end after this has gone.
   std::shared_ptr<BasicUpstream*> self_ = std::make_shared<BasicUpstream*>(this);
 };

@@ -37,6 +37,12 @@ void Worker::adopt(std::unique_ptr<Session> session) {
   sessions_.emplace(key, std::move(session));
 }
 
+bool Worker::drop(const Shard& shard) {
+  const auto uses_it = [&](const auto& session) { return &session.second->shard_ == &shard; };
+  if (!deferred_.empty() || std::ranges::any_of(sessions_, uses_it)) return false;
+  return std::erase_if(shards_, [&](const auto& own) { return own.get() == &shard; }) > 0;
+}
+
 void Worker::dismiss_idle(std::chrono::milliseconds quiet) {
   for (const auto& [key, session] : sessions_) session->dismiss_if_idle(quiet);
 }

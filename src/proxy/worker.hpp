@@ -40,6 +40,8 @@ class Worker {
 
   Shard& adopt(std::unique_ptr<Shard> shard);
   void adopt(std::unique_ptr<Session> session);
+  /// Destroys it, unless it may still have work. Returns whether it did.
+  [[nodiscard]] bool drop(const Shard& shard);
   /// Closes each client that is between requests and has been quiet for so long.
   void dismiss_idle(std::chrono::milliseconds quiet);
 

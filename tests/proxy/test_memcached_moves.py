@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 import test_memcached_differential as differential
 from certificates import make_certificates
-from etcd import eventually
+from etcd import eventually, with_enough_time
 from memcached_move import KEYS, Contest, fill, fleet_of, read, values
 from online_move import stop_in_move
 from servers import HOST
@@ -255,6 +255,24 @@ def test_a_flush_in_mid_move_is_final(fleet_of, when):
     fleet.migrate()
     assert values(client, ["after", *KEYS[::2]]) == {"new"}
     assert values(client, KEYS[1::2]) == {None}
+
+
+@pytest.mark.parametrize("is_time_of_day", [False, True])
+def test_a_delayed_flush_reaches_a_server_that_joins_meanwhile(fleet_of, is_time_of_day):
+    fleet = fleet_of()
+    client = fleet.client()
+
+    def moves_in_time(seconds):
+        fleet.migrate("old.json")
+        fill(client, "old")
+        due = seconds + is_time_of_day * int(time.time())
+        assert client(f"flush_all {due}\r\n") == "OK\r\n"
+        fleet.migrate("new.json")
+        is_in_time = values(client) == {"old"}
+        eventually(lambda: values(client) == {None}, seconds + 10)
+        return is_in_time
+
+    with_enough_time(moves_in_time, 4)
 
 
 def test_guard_status_and_off(lab, keywheel, store_of, ring_of, start_proxy):

@@ -74,6 +74,37 @@ def test_pools_come_go_and_change_port(servers, redis_fleet, start_proxy):
     assert blocked.read() == [b"jobs", b"one"]
 
 
+@pytest.mark.parametrize("has_client", [False, True])
+def test_a_removed_pool_leaves_nothing_behind(
+    servers, redis_fleet, store_of, start_proxy, has_client
+):
+    kept, gone = redis_fleet(2)
+    port, removed = servers.free_port(), servers.free_port()
+    staying = pool("a", port, [kept])
+    leaving = pool("b", removed, ring=Path(store_of([gone])).absolute())
+    proxy = start_proxy(write_config(servers.folder, staying), "--threads", 2, port=port)
+
+    def threads_and_connections():
+        threads = len(list(Path(f"/proc/{proxy.process.pid}/task").iterdir()))
+        return threads, gone("CLIENT", "LIST").count(b"id=")
+
+    before = threads_and_connections()
+    write_config(servers.folder, staying, leaving)
+    reload_well(proxy)
+    with Connection(removed) as client:
+        fill(client)
+        client("SUBSCRIBE", "news")
+        assert all(now > then for now, then in zip(threads_and_connections(), before, strict=True))
+        if not has_client:
+            client.close()
+        write_config(servers.folder, staying)
+        reload_well(proxy)
+        if has_client:
+            assert client("PING") == [b"pong", b""]
+    eventually(lambda: threads_and_connections() == before, 30)
+    fill(proxy.connect())
+
+
 def test_a_refused_config_changes_nothing(servers, redis_fleet, start_proxy):
     *fleet, spare = redis_fleet(3)
     port, other = servers.free_port(), servers.free_port()

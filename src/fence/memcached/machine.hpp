@@ -45,7 +45,7 @@ class Machine {
     return reads_wanted_ > reads_begun_ && reads_ended_ == reads_begun_;
   }
   [[nodiscard]] const std::shared_ptr<const Topology>& ring() const noexcept { return ring_; }
-  /// Those that may hold a key that is in use, each once.
+  /// Those that may hold a key that is in use, each once and in order.
   [[nodiscard]] std::vector<ServerId> servers() const;
   [[nodiscard]] ServerId server_count() const noexcept {
     return static_cast<ServerId>(lanes_.size());

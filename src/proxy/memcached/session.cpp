@@ -121,7 +121,10 @@ class MemcachedSession final : public Session, Receiver {
     request.traits.writes = given.writes;
     request.sender = reinterpret_cast<std::uintptr_t>(this);
     request.receiver = this;
-    if (given.kind == Kind::flush_all) return flush_every_server(*this, shard_.upstream, request);
+    if (given.kind == Kind::flush_all) {
+      shard_.delayed_flush.note(given.text);
+      return flush_every_server(*this, shard_.upstream, request);
+    }
     if (given.keys.size() == 1) return shard_.upstream.submit(request);
     shard_.stats.fragments += given.keys.size();
     retrieve_many(*this, shard_.upstream, request);

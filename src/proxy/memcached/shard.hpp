@@ -1,6 +1,6 @@
 #pragma once
 
-#include "proxy/memcached/upstream.hpp"
+#include "proxy/memcached/delayed_flush.hpp"
 #include "wire/memcached/request.hpp"
 
 namespace keywheel::detail::proxy {
@@ -9,16 +9,14 @@ namespace keywheel::detail::proxy {
 class MemcachedShard final : public Shard {
  public:
   MemcachedShard(Worker& its_worker, Pool& its_pool, PoolView first)
-      : Shard(its_worker, its_pool, std::move(first)),
-        upstream(*this),
-        tidy_(worker.poller(), [this] { tidy(); }) {
-    tidy();
-  }
+      : Shard(its_worker, its_pool, std::move(first)), upstream(*this), delayed_flush(upstream) {}
 
   [[nodiscard]] std::unique_ptr<Session> welcome(Descriptor client) override;
   void update(PoolView next) override {
     view = std::move(next);
+    const std::vector<ServerId> before = upstream.machine().servers();
     upstream.update();
+    delayed_flush.tell_joiners(before);
   }
   [[nodiscard]] ShardStats report() const override {
     ShardStats now = stats;
@@ -35,16 +33,11 @@ class MemcachedShard final : public Shard {
   }
 
   MemcachedUpstream upstream;
+  DelayedFlush delayed_flush;
   /// The one that a session has in hand.
   memcached::ClientRequest request;
 
  private:
-  void tidy() {
-    upstream.trim();
-    tidy_.ring_by(worker.now() + std::chrono::seconds(1));
-  }
-
-  Poller::Timer tidy_;
   std::vector<std::pair<const char*, Tally*>> tallies_;
 };
 

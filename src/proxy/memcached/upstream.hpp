@@ -15,14 +15,9 @@ class MemcachedUpstream final : public BasicUpstream<memcached::Machine> {
       : BasicUpstream(
             shard, memcached_port, shard.view.ring, shard.worker.now(),
             +[]() -> std::int64_t { return std::time(nullptr); }),
-        owner_(shard),
-        tidy_(shard.worker.poller(), [this] { trim(); }) {}
+        owner_(shard) {}
 
  private:
-  void flush() override {
-    BasicUpstream::flush();
-    tidy_.ring_by(owner_.worker.now() + std::chrono::seconds(1));
-  }
   void finished(Command& command, Outcome outcome, std::string_view reply) override {
     hand_over(command, outcome, reply, memcached::is_error(reply));
   }
@@ -34,7 +29,6 @@ class MemcachedUpstream final : public BasicUpstream<memcached::Machine> {
   }
 
   Shard& owner_;
-  Poller::Timer tidy_;
 };
 
 }  // namespace keywheel::detail::proxy

@@ -8,8 +8,9 @@ namespace keywheel::detail::proxy {
 namespace {
 
 constexpr std::chrono::seconds table_lasts{30};
-constexpr std::chrono::seconds between_tidyings{1};
 constexpr std::size_t most_kept_to_lend = 32;
+/// For those past that number, which a burst of WATCHes may soon want again.
+constexpr std::chrono::seconds spares_last{1};
 
 }  // namespace
 
@@ -18,8 +19,8 @@ RedisShard::RedisShard(Worker& its_worker, Pool& its_pool, PoolView first)
       errands(worker),
       subscriptions(*this),
       waits(*this),
-      tidy_(worker.poller(), [this] { tidy(); }) {
-  tidy();
+      close_spares_(worker.poller(),
+                    [this] { to_lend_.resize(std::min(to_lend_.size(), most_kept_to_lend)); }) {
   read_table([] {});
 }
 
@@ -42,13 +43,6 @@ ShardStats RedisShard::report() const {
   for (const auto& [kind, upstream] : upstreams_) upstream.report(now);
   for (const auto& [key, upstream] : lent_) upstream->report(now);
   return now;
-}
-
-void RedisShard::tidy() {
-  for (auto& [kind, upstream] : upstreams_) upstream.trim();
-  if (to_lend_.size() > most_kept_to_lend) to_lend_.resize(most_kept_to_lend);
-  for (const auto& upstream : to_lend_) upstream->trim();
-  tidy_.ring_by(worker.now() + between_tidyings);
 }
 
 Upstream& RedisShard::upstream(int database, bool resp3) {
@@ -79,6 +73,7 @@ Upstream& RedisShard::borrow(int database, bool resp3) {
 void RedisShard::give_back(Upstream& upstream) {
   upstream.machine().unwatch();
   to_lend_.push_back(std::move(lent_.extract(&upstream).mapped()));
+  close_spares_.ring_by(worker.now() + spares_last);
 }
 
 bool RedisShard::should_read_table() const noexcept {

@@ -60,12 +60,10 @@ class RedisShard final : public Shard {
   std::string typed_request;
 
  private:
-  void tidy();
-
   std::map<std::pair<int, bool>, Upstream> upstreams_;
   std::map<Upstream*, std::unique_ptr<Upstream>> lent_;
   std::vector<std::unique_ptr<Upstream>> to_lend_;
-  Poller::Timer tidy_;
+  Poller::Timer close_spares_;
 
   std::optional<CommandTable> table_;
   Time table_read_{};

@@ -106,10 +106,9 @@ std::optional<Stat> parse_stat(std::string_view line) noexcept {
 }
 
 std::int64_t expiry_argument(std::int64_t time_left, std::int64_t now) noexcept {
-  constexpr std::int64_t most_relative = std::int64_t{30} * 24 * 60 * 60;
   constexpr std::int64_t latest = std::numeric_limits<std::int32_t>::max();
   if (time_left < 0) return 0;
-  if (time_left <= most_relative) return std::max<std::int64_t>(time_left, 1);
+  if (time_left <= most_relative_expiry) return std::max<std::int64_t>(time_left, 1);
   return std::min(std::clamp<std::int64_t>(now, 0, latest) + std::min(time_left, latest), latest);
 }
 

@@ -75,8 +75,10 @@ struct Stat {
 /// Empty if the line is not a STAT.
 [[nodiscard]] std::optional<Stat> parse_stat(std::string_view line) noexcept;
 
-/// What to send as a TTL for an item with `time_left`, to a server whose clock says `now`. Over 30
-/// days, the protocol takes only a time of day.
+/// Over 30 days, the protocol takes only a time of day.
+inline constexpr std::int64_t most_relative_expiry = std::int64_t{30} * 24 * 60 * 60;
+
+/// What to send as a TTL for an item with `time_left`, to a server whose clock says `now`.
 [[nodiscard]] std::int64_t expiry_argument(std::int64_t time_left, std::int64_t now) noexcept;
 
 }  // namespace keywheel::detail::memcached

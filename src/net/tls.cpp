@@ -23,19 +23,22 @@ TlsContext make_context(const SSL_METHOD* method, const Path& certificate_file,
   SSL_CTX_set_read_ahead(context, 1);
   // Or it would ask the terminal for the password of a key.
   SSL_CTX_set_default_passwd_cb(context, [](char*, int, int, void*) { return 0; });
-  const auto check = [](const Path& file, int result) {
+  const auto check = [](const Path& file, const std::string& use, int result) {
     if (result != 1)
       throw Error(ErrorCode::invalid,
-                  file.string() + ": cannot use it for TLS: " + take_tls_error());
+                  file.string() + ": TLS cannot use it as " + use + ": " + take_tls_error());
   };
   ERR_clear_error();
-  if (!ca_file.empty()) check(ca_file, SSL_CTX_load_verify_file(context, ca_file.c_str()));
+  if (!ca_file.empty())
+    check(ca_file, "a PEM file of authorities", SSL_CTX_load_verify_file(context, ca_file.c_str()));
   if (!certificate_file.empty())
-    check(certificate_file, SSL_CTX_use_certificate_chain_file(context, certificate_file.c_str()));
+    check(certificate_file, "a PEM certificate",
+          SSL_CTX_use_certificate_chain_file(context, certificate_file.c_str()));
   if (!key_file.empty())
-    check(key_file, SSL_CTX_use_PrivateKey_file(context, key_file.c_str(), SSL_FILETYPE_PEM));
+    check(key_file, "a PEM private key with no passphrase",
+          SSL_CTX_use_PrivateKey_file(context, key_file.c_str(), SSL_FILETYPE_PEM));
   if (!key_file.empty() && !certificate_file.empty())
-    check(key_file, SSL_CTX_check_private_key(context));
+    check(key_file, "the certificate's key", SSL_CTX_check_private_key(context));
   return owner;
 }
 

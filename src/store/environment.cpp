@@ -32,8 +32,17 @@ std::string secret_from_environment(const std::string& name) {
   if (is_utf16(secret))
     throw Error(ErrorCode::invalid, name + "_FILE: the file is UTF-16; save it as UTF-8");
   if (secret.starts_with(utf8_mark)) secret.erase(0, utf8_mark.size());
-  secret.erase(secret.find_last_not_of("\r\n") + 1);
-  return secret;
+  const std::size_t start = secret.find_first_not_of(" \t\r\n");
+  if (start == std::string::npos) return "";
+  const std::size_t end = secret.find_last_not_of(" \t\r\n") + 1;
+  const auto is_blank = [&](std::size_t at) { return secret[at] == ' ' || secret[at] == '\t'; };
+  const auto refuse = [&](const std::string& cause) {
+    throw Error(ErrorCode::invalid, name + "_FILE: the password " + cause +
+                                        "; if that is meant, set " + name + " instead");
+  };
+  if (secret.find_first_of("\r\n", start) < end) refuse("has more than one line");
+  if ((start > 0 && is_blank(start - 1)) || is_blank(end)) refuse("begins or ends with a space");
+  return secret.substr(start, end - start);
 }
 
 std::chrono::milliseconds seconds_from_environment(const std::string& name,

@@ -9,8 +9,8 @@ namespace keywheel::detail {
 /// Empty if it is not set.
 [[nodiscard]] std::string environment(const std::string& name);
 
-/// The variable itself, or the contents of the file that `name` + "_FILE" names, less a byte-order
-/// mark and a final line end.
+/// The variable itself, or the one line that is not blank in the file that `name` + "_FILE" names.
+/// Spaces around that line may or may not be meant, and so are refused.
 [[nodiscard]] std::string secret_from_environment(const std::string& name);
 
 [[nodiscard]] std::chrono::milliseconds seconds_from_environment(

@@ -244,13 +244,16 @@ def test_password_files(keywheel, write_ring, redis_fleet):
     server("SET", "k", "v")
     words = ["stats", write_ring("r.json", [server.address], backend="redis"), "--live"]
     env = {**os.environ, "KEYWHEEL_SERVER_PASSWORD_FILE": "password"}
-    for text in ("sésame ouvre", "sésame ouvre\n\n", MARK + "sésame ouvre\r\n"):
+    for text in ("sésame ouvre", "\nsésame ouvre\n  \n", MARK + "sésame ouvre\r\n"):
         Path("password").write_bytes(text.encode())
         assert keywheel.json(*words, env=env)["keys"] == 1
     for text, encoding, cause in [
         ("sésame ouvre\n", "utf-16", "PASSWORD_FILE: the file is UTF-16"),
         ("sésame ouvre\n", "utf-16-be", "PASSWORD_FILE: the file is UTF-16"),
-        ("sésame ouvre \n", "utf-8", "refused the user or the password"),
+        ("sésame ouvre \n", "utf-8", "PASSWORD_FILE: the password begins or ends with a space"),
+        ("\tsésame ouvre", "utf-8", "PASSWORD_FILE: the password begins or ends with a space"),
+        ("sésame\nouvre\n", "utf-8", "PASSWORD_FILE: the password has more than one line"),
+        ("sésame\n", "utf-8", "refused the user or the password"),
     ]:
         Path("password").write_bytes(text.encode(encoding))
         assert cause in keywheel.error(*words, env=env)

@@ -70,6 +70,17 @@ def test_an_empty_password_file_does_not_open_the_proxy(
     assert "KEYWHEEL_PROXY_PASSWORD_FILE" in keywheel.error("proxy", "-t", "-c", config)
 
 
+def test_a_wrong_tls_file_is_named_with_what_it_should_be(keywheel, locked_ring, tmp_path):
+    own, other = make_certificates(tmp_path), make_certificates(tmp_path, "other")
+    for cert, key, cause in [
+        (own.key, own.key, f"{own.key}: TLS cannot use it as a PEM certificate"),
+        (own.cert, own.cert, f"{own.cert}: TLS cannot use it as a PEM private key"),
+        (own.cert, other.key, "key values mismatch"),
+    ]:
+        words = ("--listen", 1, "--tls-cert", cert, "--tls-key", key)
+        assert cause in keywheel.error("proxy", "-t", locked_ring, *words)
+
+
 @pytest.mark.parametrize("password", ["hunter2", ""])
 def test_a_refused_server_login_is_explained(locked_ring, start_proxy, password):
     proxy = start_proxy(locked_ring, "--no-client-auth", env={"KEYWHEEL_SERVER_PASSWORD": password})

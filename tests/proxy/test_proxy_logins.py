@@ -77,7 +77,7 @@ def test_a_wrong_tls_file_is_named_with_what_it_should_be(keywheel, locked_ring,
         (own.cert, own.cert, f"{own.cert}: TLS cannot use it as a PEM private key"),
         (own.cert, other.key, "key values mismatch"),
     ]:
-        words = ("--listen", 1, "--tls-cert", cert, "--tls-key", key)
+        words = ("--listen", "1", "--tls-cert", cert, "--tls-key", key)
         assert cause in keywheel.error("proxy", "-t", locked_ring, *words)
 
 

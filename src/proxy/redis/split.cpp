@@ -55,6 +55,7 @@ class Split final : public Task, Receiver {
 
   void finished(Call& call, Outcome outcome, std::string_view reply) override {
     const std::size_t start = gathered_.size();
+    if (start == 0 && reply.size() < 4096) gathered_.reserve((reply.size() + 8) * parts_.size());
     if (outcome == Outcome::answered) {
       gathered_ += reply;
       session_.note_value(reply.size());

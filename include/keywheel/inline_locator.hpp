@@ -6,16 +6,12 @@
 #endif
 #include <xxhash.h>
 
+#include <keywheel/detail/owner_bytes.hpp>
 #include <keywheel/placement.hpp>
 
 namespace keywheel {
 namespace detail {
 
-/// A key's owner is `owners[xxh3(key) >> shift]`, unless `owners` is null.
-struct OwnerBytes {
-  const std::uint8_t* owners = nullptr;
-  unsigned shift = 0;
-};
 [[nodiscard]] OwnerBytes owner_bytes(const Placement& placement) noexcept;
 
 }  // namespace detail
@@ -31,7 +27,7 @@ class InlineLocator {
     // The hash of a longer key is too much code to be worth it.
     if (key.size() > 128 || table_.owners == nullptr) [[unlikely]]
       return placement_.locate(key);
-    return table_.owners[XXH3_64bits(key.data(), key.size()) >> table_.shift];
+    return table_.at(XXH3_64bits(key.data(), key.size()));
   }
   [[nodiscard]] const Placement& placement() const noexcept { return placement_; }
 

@@ -77,8 +77,10 @@ void Placement::replicas_many(std::span<const std::string_view> keys, std::size_
                               std::span<NodeId> out) const noexcept {
   if (count == 0) return;
   keys = keys.first(std::min(keys.size(), out.size() / count));
-  if (const auto [bytes, shift] = detail::owner_bytes(*this); count == 1 && bytes != nullptr)
-    return detail::xxh3_look_up(keys, {bytes, shift}, out.data());
+  if (count == 1) {
+    if (const detail::OwnerBytes table = detail::owner_bytes(*this); table.owners != nullptr)
+      return detail::xxh3_look_up(keys, table, out.data());
+  }
   std::array<std::uint64_t, detail::batch_size> hashes;
   detail::for_each_batch(keys, [&](std::span<const std::string_view> batch, std::size_t offset) {
     layout_->key_hash().many(batch, hashes.data());

@@ -28,7 +28,7 @@ void hash_each(std::span<const std::string_view> keys, std::uint64_t* hashes) {
   for (std::size_t i = 0; i < keys.size(); ++i) hashes[i] = xxh3(keys[i]);
 }
 
-HWY_FLATTEN void look_up_each(std::span<const std::string_view> keys, ByteTable table,
+HWY_FLATTEN void look_up_each(std::span<const std::string_view> keys, OwnerBytes table,
                               std::uint32_t* out) {
   for (std::size_t i = 0; i < keys.size(); ++i) out[i] = table.at(xxh3(keys[i]));
 }
@@ -39,7 +39,7 @@ void xxh3_batch(std::span<const std::string_view> keys, std::uint64_t* hashes) {
   hash_each(keys, hashes);
 }
 
-void look_up_batch(std::span<const std::string_view> keys, ByteTable table, std::uint32_t* out) {
+void look_up_batch(std::span<const std::string_view> keys, OwnerBytes table, std::uint32_t* out) {
   look_up_each(keys, table, out);
 }
 
@@ -221,7 +221,7 @@ struct Chores {
   /// The hashes of the group before, and where their entries go: null if nowhere.
   const std::uint64_t* hashes = nullptr;
   std::uint32_t* out = nullptr;
-  ByteTable table{};
+  OwnerBytes table{};
 
   /// These two do the share of one vector of keys, which have about `Longest` bytes.
   template <std::size_t Longest>
@@ -417,7 +417,7 @@ class Group {
 };
 
 /// Hashes all whole groups: into `hashes`, or if that is null, to look them up for `out`.
-void hash_groups(std::span<const std::string_view> keys, std::uint64_t* hashes, ByteTable table,
+void hash_groups(std::span<const std::string_view> keys, std::uint64_t* hashes, OwnerBytes table,
                  std::uint32_t* out) {
   const std::size_t count = keys.size() / group_size;
   if (count == 0) return;
@@ -444,7 +444,7 @@ void xxh3_batch(std::span<const std::string_view> keys, std::uint64_t* hashes) {
   hash_each(keys.subspan(done), hashes + done);
 }
 
-void look_up_batch(std::span<const std::string_view> keys, ByteTable table, std::uint32_t* out) {
+void look_up_batch(std::span<const std::string_view> keys, OwnerBytes table, std::uint32_t* out) {
   hash_groups(keys, nullptr, table, out);
   const std::size_t done = keys.size() / group_size * group_size;
   look_up_each(keys.subspan(done), table, out + done);
@@ -463,7 +463,7 @@ void xxh3_many(std::span<const std::string_view> keys, std::uint64_t* hashes) no
   KEYWHEEL_DISPATCH(xxh3_batch)(keys, hashes);
 }
 
-void xxh3_look_up(std::span<const std::string_view> keys, ByteTable table,
+void xxh3_look_up(std::span<const std::string_view> keys, OwnerBytes table,
                   std::uint32_t* out) noexcept {
   KEYWHEEL_DISPATCH(look_up_batch)(keys, table, out);
 }

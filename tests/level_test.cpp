@@ -291,6 +291,18 @@ TEST(Assign, SharesToWithinOneAndMovesTheFewest) {
   }
 }
 
+TEST(RebalanceSlots, GivesANodeWithNoSlotItsShareOfTheSpaceOrOfALoad) {
+  const Placement before{
+      {.scheme = "redis-cluster",
+       .nodes = {{.name = "a", .points = {0, 8191}}, {.name = "b", .points = {16383}}, {"new"}}}};
+  ASSERT_EQ(stats(before).nodes[2].share, 0);
+  EXPECT_NEAR(stats(Placement(rebalance(before))).nodes[2].share, 1.0 / 3, 0.001);
+
+  LoadSample sample(before, Measure::keys);
+  for (const std::string& key : numbered_keys(30000)) sample.add_hash(before.hash(key), 1);
+  EXPECT_NEAR(sample.spread_on(Placement(rebalance(sample))).nodes[2].share, 1.0 / 3, 0.01);
+}
+
 TEST(Assign, FollowsWeightsAndRefusesWhatCannotBeDone) {
   const Cluster workers{.nodes = {{"a", 1}, {"b", 3}, {"c", 0}}};
   EXPECT_EQ(counts_of(assign(workers, numbered_keys(100))),

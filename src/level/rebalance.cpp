@@ -111,17 +111,21 @@ Placement with_a_point_each(const Placement& placement) {
   if (!detail::scheme_named(placement.cluster().scheme).takes_points) return placement;
   detail::NodeSet members(roster.node_count());
   for (const PackedNode node : roster.members()) members.insert(node);
+  std::vector<NodeId> lacking;
+  for (NodeId id = 0; id < roster.node_count(); ++id) {
+    const Node& node = placement.node(id);
+    if (node.weight > 0 && node.points.empty() && !members.contains(id)) lacking.push_back(id);
+  }
+  if (lacking.empty()) return placement;
   Cluster cluster = placement.cluster();
   std::unordered_set<std::uint64_t> taken;
   for (const Node& node : cluster.nodes) taken.insert(node.points.begin(), node.points.end());
   std::uint64_t next = 0;
-  for (NodeId id = 0; id < cluster.nodes.size(); ++id) {
-    Node& node = cluster.nodes[id];
-    if (node.weight == 0 || !node.points.empty() || members.contains(id)) continue;
+  for (const NodeId id : lacking) {
     while (taken.contains(next)) ++next;
-    node.points.push_back(next++);
+    cluster.nodes[id].points.push_back(next++);
   }
-  return next == 0 ? placement : Placement(std::move(cluster));
+  return Placement(std::move(cluster));
 }
 
 }  // namespace
@@ -147,15 +151,15 @@ Cluster rebalance(const Placement& placement, const RebalanceOptions& options) {
 
 Cluster rebalance(const LoadSample& sample, const RebalanceOptions& options) {
   LoadSample::State& state = sample.state();
-  const Placement bare = bare_of(state.placement);
+  const Placement ring = with_a_point_each(state.placement);
+  const Placement bare = bare_of(ring);
   const std::size_t members = bare.layout().roster().members().size();
   if (members == 0 || state.total == 0) return state.placement.cluster();
   state.compact();
   const double finest = state.total / static_cast<double>(members) / 500;
-  Allocation start = pieces_of_load(state.placement, bare, state.loads, finest);
+  Allocation start = pieces_of_load(ring, bare, state.loads, finest);
   const Amounts fair = fair_amounts(start);
-  if (state.placement.cluster().has_pins() && is_level(start, fair, state.measure))
-    return state.placement.cluster();
+  if (ring.cluster().has_pins() && is_level(start, fair, state.measure)) return ring.cluster();
   return pinned(
       bare, within_budget(std::move(start), options, state.measure != Measure::requests,
                           [&](Allocation& trial, double peak) { level_load(trial, fair, peak); }));

@@ -263,12 +263,7 @@ Guard read_guard(const Json& object) {
       read_whole<std::uint64_t>(object.value("epoch", Json()), "epoch", 1, inexact_double);
   std::string phase;
   read_text(object, "phase", phase);
-  while (to_string(guard.phase) != phase) {
-    if (guard.phase == Phase::revert_clean) {
-      refuse("phase: " + detail::quoted(phase) + " is unknown");
-    }
-    guard.phase = static_cast<Phase>(static_cast<int>(guard.phase) + 1);
-  }
+  guard.phase = detail::phase_named(phase);
   if (const Json* from = find_field(object, "from")) {
     guard.from = std::make_shared<const Cluster>(read_ring(*from));
   }
@@ -346,6 +341,17 @@ std::string format_ring(const Cluster& normal) {
   return text + "\n}";
 }
 
+// YAML and most other configs begin with a word, a dash or a comment.
+bool is_another_format(std::string_view text) {
+  const std::size_t start = text.find_first_not_of(" \t\r\n");
+  if (start == std::string_view::npos || text.find("\"keywheel\"") != std::string_view::npos) {
+    return false;
+  }
+  const char first = text[start];
+  return first == '#' || first == '-' || (first >= 'a' && first <= 'z') ||
+         (first >= 'A' && first <= 'Z');
+}
+
 std::uint64_t format_in(const Json& ring) {
   const Json* version = find_field(ring, "keywheel");
   const Json* guard = find_field(ring, "guard");
@@ -361,6 +367,14 @@ std::uint64_t format_in(const Json& ring) {
 }
 
 }  // namespace
+
+Phase detail::phase_named(std::string_view name) {
+  for (const Phase phase :
+       {Phase::stable, Phase::move, Phase::clean, Phase::revert, Phase::revert_clean}) {
+    if (to_string(phase) == name) return phase;
+  }
+  refuse("phase: " + quoted(name) + " is unknown");
+}
 
 std::uint64_t detail::format_to_read(std::string_view text) {
   try {
@@ -379,6 +393,11 @@ std::uint32_t format_of(const Cluster& cluster) noexcept {
 
 Cluster parse_cluster(std::string_view text) {
   check_size(text);
+  if (is_another_format(text)) {
+    refuse(
+        "this is not a ring file, which is a JSON object; `keywheel import` makes one from a "
+        "config or a list of servers");
+  }
   return normalized(read_ring(detail::parse_ring_json(text)));
 }
 

@@ -8,9 +8,8 @@ import { emitWarning } from "node:process";
 import { clearInterval, setInterval } from "node:timers";
 import { fileURLToPath } from "node:url";
 
-import { wasm } from "./engine.js";
 import { KeywheelError, refuse } from "./error.js";
-import { Ring, tableOf } from "./ring.js";
+import { Ring } from "./ring.js";
 import { Router, takeOver } from "./router.js";
 import { isPlain } from "./source.js";
 
@@ -54,7 +53,7 @@ function pathOf(file) {
  */
 function goodRing(bytes) {
   const ring = new Ring(bytes);
-  if (!wasm.ring_is_usable(tableOf(ring))) refuse("the ring has no usable node; add one");
+  if (ring.locate(0) === null) refuse("the ring has no usable node; add one");
   return ring;
 }
 

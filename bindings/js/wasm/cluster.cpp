@@ -14,7 +14,7 @@
 #include "batch.hpp"
 #include "boundary.hpp"
 #include "core/pins.hpp"
-#include "core/text.hpp"
+#include "formats/ring_format.hpp"
 
 namespace keywheel::wasm {
 namespace {
@@ -53,14 +53,6 @@ Node take_node(Fields& fields, std::size_t position) {
   return node;
 }
 
-Phase phase_named(std::string_view name) {
-  for (const Phase phase :
-       {Phase::stable, Phase::move, Phase::clean, Phase::revert, Phase::revert_clean}) {
-    if (to_string(phase) == name) return phase;
-  }
-  throw Error(ErrorCode::invalid, "guard: phase: " + detail::quoted(name) + " is unknown");
-}
-
 Cluster take_cluster(Fields& fields) {
   if (fields.given() && fields.number() > newest_format) {
     throw Error(ErrorCode::invalid,
@@ -83,7 +75,11 @@ Cluster take_cluster(Fields& fields) {
     Guard guard;
     guard.fleet = fields.text();
     guard.epoch = fields.wide();
-    guard.phase = phase_named(fields.text());
+    try {
+      guard.phase = detail::phase_named(fields.text());
+    } catch (const Error& error) {
+      throw error.within("guard");
+    }
     if (fields.given()) guard.from = std::make_shared<const Cluster>(take_cluster(fields));
     cluster.guard = std::move(guard);
   }

@@ -13,7 +13,6 @@
 #include "../../common/hashes.hpp"
 #include "batch.hpp"
 #include "boundary.hpp"
-#include "schemes/layout.hpp"
 
 namespace keywheel::wasm {
 
@@ -38,11 +37,6 @@ KEYWHEEL_EXPORT void ring_require_hash(const Placement* ring) noexcept {
 
 KEYWHEEL_EXPORT bool ring_takes_integers(const Placement* ring) noexcept {
   return guarded([&] { return key_traits(*ring).takes_integers; });
-}
-
-/// Whether any node can own a key.
-KEYWHEEL_EXPORT bool ring_is_usable(const Placement* ring) noexcept {
-  return !ring->layout().roster().members().empty();
 }
 
 KEYWHEEL_EXPORT void ring_check_key(const Placement* ring, const char* key,

@@ -12,12 +12,12 @@
 #include "import/config_text.hpp"
 #include "import/list_syntax.hpp"
 #include "import/nginx_syntax.hpp"
+#include "import/twemproxy_pool.hpp"
 #include "import/yaml_tree.hpp"
 
 namespace keywheel::detail {
 namespace {
 
-using Kind = YamlValue::Kind;
 constexpr auto npos = std::string_view::npos;
 
 bool is_among(std::string_view word, std::initializer_list<std::string_view> words) {
@@ -70,24 +70,6 @@ std::vector<std::string> field_names(std::string_view text) {
   return names;
 }
 
-/// Other tools have `servers` too, but further down, or with a mapping for each.
-bool has_pool_setting(const YamlValue& value, bool counts_servers) {
-  if (value.kind != Kind::mapping) return false;
-  for (std::size_t i = 0; i + 1 < value.children.size(); i += 2) {
-    const std::string& name = value.children[i]->text;
-    const YamlValue& given = *value.children[i + 1];
-    if (given.kind == Kind::scalar && is_among(name, {"listen", "hash", "distribution", "ring"})) {
-      return true;
-    }
-    const auto is_nested = [](const YamlValue* item) { return item->kind == Kind::mapping; };
-    if (counts_servers && name == "servers" && given.kind != Kind::mapping &&
-        std::none_of(given.children.begin(), given.children.end(), is_nested)) {
-      return true;
-    }
-  }
-  return false;
-}
-
 bool is_nginx_statement(std::string_view statement, char end) {
   statement = trimmed(statement);
   const std::string name = lower_case(first_word(statement));
@@ -132,13 +114,12 @@ bool is_mapping(std::string_view text) {
 
 bool has_twemproxy_pool(std::string_view text) {
   try {
-    const YamlTree tree{checked_text(text, limits::yaml_bytes)};
-    const YamlValue& root = tree.root();
-    return root.kind == Kind::mapping &&
-           (has_pool_setting(root, false) ||
-            std::any_of(root.children.begin(), root.children.end(),
-                        [](const YamlValue* pool) { return has_pool_setting(*pool, true); }));
+    const YamlTree tree{checked_text(text, limits::yaml_bytes), YamlTree::Documents::any};
+    return std::any_of(tree.roots().begin(), tree.roots().end(),
+                       [](const YamlValue* root) { return has_pool(*root); });
   } catch (const Error&) {
+    // A Helm template is not YAML until it has been filled in.
+    if (has_line_that_begins(text, {"apiVersion:"})) return false;
     if (has_line_that_begins(text, {"servers:", "listen:"})) return true;
     // Other tools' JSON may hold comments, which are no fault of the file.
     if (take_content(text).starts_with('{')) return false;

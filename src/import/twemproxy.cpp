@@ -51,14 +51,57 @@ bool is_word(const YamlValue& value) {
   return value.kind == Kind::scalar && value.text.find_first_of(" \t\n:=") == npos;
 }
 
+bool is_pool_setting(std::string_view name) {
+  return std::find(pool_settings.begin(), pool_settings.end(), name) != pool_settings.end();
+}
+
+/// How many of a mapping's entries satisfy `test(key, value)`. Unlike entries_of, it refuses none.
+template <class Test>
+std::size_t count_entries(const YamlValue& mapping, const Test& test) {
+  if (mapping.kind != Kind::mapping) return 0;
+  std::size_t count = 0;
+  for (std::size_t i = 0; i + 1 < mapping.children.size(); i += 2)
+    count += test(mapping.children[i]->text, *mapping.children[i + 1]) ? 1 : 0;
+  return count;
+}
+
+bool is_nested(const YamlValue* value) { return value->kind == Kind::mapping; }
+
+std::size_t settings_in(const YamlValue& mapping) {
+  return count_entries(mapping, [](std::string_view name, const YamlValue& value) {
+    return name == "<<" || (is_pool_setting(name) && !is_nested(&value));
+  });
+}
+
+/// Kubernetes manifests and Compose files may hold any setting's name. A pool may be named
+/// `services`, but holds no mappings.
+bool is_manifest(const YamlValue& root) {
+  return count_entries(root, [](std::string_view name, const YamlValue& value) {
+           if (name == "apiVersion") return value.kind == Kind::scalar;
+           return name == "services" && is_nested(&value) && settings_in(value) == 0;
+         }) > 0;
+}
+
+/// Other tools have `listen` and `servers` too, but among settings of their own, or with a mapping
+/// for each server.
+bool looks_like_pool(const YamlValue& mapping, bool counts_servers) {
+  const auto is_mark = [&](std::string_view name, const YamlValue& value) {
+    if (name == "servers") {
+      return counts_servers && !is_nested(&value) &&
+             std::none_of(value.children.begin(), value.children.end(), is_nested);
+    }
+    return value.kind == Kind::scalar &&
+           (name == "listen" || name == "hash" || name == "distribution" || name == "ring");
+  };
+  const std::size_t entries = mapping.children.size() / 2;
+  return count_entries(mapping, is_mark) > 0 && 2 * settings_in(mapping) >= entries;
+}
+
 bool is_pool(const YamlValue& value) {
   if (value.kind != Kind::mapping) return false;
-  if (!value.has_anchor) return true;
   // An anchored mapping without a port of its own only holds settings for others to share.
-  for (std::size_t i = 0; i < value.children.size(); i += 2) {
-    if (value.children[i]->text == "listen") return true;
-  }
-  return false;
+  const auto is_port = [](std::string_view name, const YamlValue&) { return name == "listen"; };
+  return !value.has_anchor || count_entries(value, is_port) > 0;
 }
 
 void set_option(Cluster& cluster, const YamlEntry& setting) {
@@ -120,10 +163,25 @@ void add_servers(ServerSet& servers, const YamlEntry& setting) {
 
 }  // namespace
 
+bool has_pool(const YamlValue& root) {
+  if (root.kind != Kind::mapping || is_manifest(root)) return false;
+  return looks_like_pool(root, /*counts_servers=*/false) ||
+         std::any_of(root.children.begin(), root.children.end(), [](const YamlValue* pool) {
+           return looks_like_pool(*pool, /*counts_servers=*/true);
+         });
+}
+
 std::vector<YamlEntry> pools_in(const YamlValue& root) {
+  const auto has_settings = [](const YamlValue* value) { return settings_in(*value) > 0; };
+  if (root.kind != Kind::mapping || is_manifest(root) ||
+      (!has_settings(&root) &&
+       std::none_of(root.children.begin(), root.children.end(), has_settings))) {
+    throw Error(ErrorCode::invalid,
+                "this is not a twemproxy config, in which each pool's name has `listen` and "
+                "`servers` under it");
+  }
   std::vector<YamlEntry> pools;
-  for (const YamlEntry& entry :
-       root.kind == Kind::mapping ? entries_of(root) : std::vector<YamlEntry>{}) {
+  for (const YamlEntry& entry : entries_of(root)) {
     if (is_pool(*entry.value)) {
       pools.push_back(entry);
     } else if (!entry.value->has_anchor) {
@@ -137,7 +195,7 @@ std::vector<YamlEntry> pools_in(const YamlValue& root) {
 
 void check_known(const YamlEntry& setting) {
   const std::string& name = setting.key->text;
-  if (std::find(pool_settings.begin(), pool_settings.end(), name) != pool_settings.end()) return;
+  if (is_pool_setting(name)) return;
   if (name == "sentinels") {
     refuse_line(setting.key->line,
                 "`sentinels` is a setting of twemproxy's forks, and would not be followed; "

@@ -186,6 +186,28 @@ def test_a_forks_sentinels_are_left_out_with_a_warning(keywheel, imported):
     assert "would not be followed" in keywheel.error("proxy", "--test-conf", path)
 
 
+OTHERS_YAML = {
+    "compose": "services:\n  redis:\n    image: redis\n",
+    "compose with anchors": "x-env: &e\n  listen: :80\nservices:\n  web:\n    environment: *e\n",
+    "kubernetes": "apiVersion: x/v1\nkind: Fleet\nspec:\n  listen: 80\n  servers:\n  - a:1\n",
+    "envoy endpoints": "endpoints:\n- lb_endpoints:\n  - endpoint: {address: {pipe: {path: a}}}\n",
+    "envoy listener": "name: l\naddress:\n  socket_address: {address: a, port_value: 1}\n",
+}
+
+
+@pytest.mark.parametrize("text", OTHERS_YAML.values(), ids=OTHERS_YAML)
+def test_another_tools_yaml_is_told_what_it_is_not(keywheel, refused, text):
+    Path("other.yml").write_text(text)
+    assert DECLINED in refused(text)
+    assert "not a twemproxy config" in refused(text, "--format", "twemproxy")
+    assert "not a twemproxy config" in keywheel.error("proxy", "--test-conf", "other.yml")
+    assert "not a ring file" in keywheel.error("locate", "other.yml", "key")
+
+
+def test_a_pool_may_be_named_services(imported):
+    assert imported(POOL.replace("p:", "services:")) == imported(POOL)
+
+
 @pytest.mark.parametrize("args", [(), ("--scheme", "ring")])
 @pytest.mark.parametrize(
     "text",
@@ -195,7 +217,10 @@ def test_a_forks_sentinels_are_left_out_with_a_warning(keywheel, imported):
         kept("haproxy.cfg"),
         "// Ours.\n" + kept("mcrouter.json"),
         json.dumps(json.loads(kept("thanos.json"))),
-        "services:\n  redis:\n    image: redis\n",
+        "apiVersion: v1\nkind: Service\n---\napiVersion: x/v1\nspec:\n  servers:\n  - port: 1\n",
+        "apiVersion: v1\nmetadata:\n  name: {{ .Values.name }}\n  {{- include 'x' . }}\n",
+        "name: a\ntype: STATIC\n---\nname: b\ntype: STATIC\n",
+        "web:\n  listen: :9090\n  log: debug\n  root: /srv\n",
         "http:\n  services:\n    s:\n      servers:\n      - url: http://a:1\n",
         'vcl 4.1;\nbackend a {\n  .host = "a";\n}\n',
         "site.test {\n  reverse_proxy a:1 b:1\n}\n",

@@ -17,7 +17,9 @@ namespace keywheel::bindings {
     std::span<const std::string_view> previous) {
   const std::vector<std::string> names(shards.begin(), shards.end());
   Assignment before;
-  for (std::size_t i = 0; i < previous.size(); ++i) before[names.at(i)] = previous[i];
+  for (std::size_t i = 0; i < previous.size(); ++i) {
+    if (!previous[i].empty()) before[names.at(i)] = previous[i];
+  }
   const Assignment after = assign(cluster, names, before);
 
   std::unordered_map<std::string_view, NodeId> ids;

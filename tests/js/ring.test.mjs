@@ -119,6 +119,17 @@ for (const scheme of ["wheel", "ring", "maglev", "jump", "modulo", "nginx", "has
   });
 }
 
+test("a batch may mix short and long keys, ASCII or not, with bytes", () => {
+  const ring = new Ring(Array.from({ length: 50 }, (_, i) => `node-${i}`));
+  const mixed = ["", "é", "b", "\u0100", "x".repeat(32), "x".repeat(33), "😀", Buffer.of(255), 7];
+  const owners = ring.locateMany(mixed);
+  const expected = ring.nodes.map((name) => owners.filter((owner) => owner === name).length);
+  assert.deepEqual(
+    ring.stats(mixed).nodes.map((node) => node.keys),
+    expected,
+  );
+});
+
 test("reports count the caller's keys", () => {
   const [before, after] = [new Ring(["a", "b"]), new Ring(["a", "b", "c"])];
   const moved = keys.filter((key) => before.locate(key) !== after.locate(key));

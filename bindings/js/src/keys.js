@@ -147,6 +147,22 @@ export function keysToCount(keys) {
 }
 
 /**
+ * Writes text as if it were ASCII, and returns whether it is.
+ * @param {string} text
+ * @param {number} at
+ */
+function writeAscii(text, at) {
+  const { bytes } = heap;
+  let seen = 0;
+  for (let i = 0; i < text.length; i++) {
+    const unit = text.charCodeAt(i);
+    seen |= unit;
+    bytes[at + i] = unit;
+  }
+  return seen < 0x80;
+}
+
+/**
  * Writes keys end to end, and their sizes to `output`. Returns the engine's arguments for a batch.
  * @param {Key[]} given
  */
@@ -156,7 +172,9 @@ export function writeBatch(given) {
   const start = input.reserve(keys.reduce((room, key) => room + roomFor(key), 0));
   let at = start;
   keys.forEach((key, i) => {
-    const size = encodeInto(key, input.bytes.subarray(at - start));
+    // The encoder needs a new view for each key.
+    const isWritten = typeof key === "string" && key.length <= shortText && writeAscii(key, at);
+    const size = isWritten ? key.length : encodeInto(key, input.bytes.subarray(at - start));
     heap.words[(sizes >> 2) + i] = size;
     at += size;
   });

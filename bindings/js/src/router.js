@@ -212,10 +212,11 @@ export class Router {
   #serve(ring) {
     wasm.router_update(this.#handle.pointer, tableOf(ring));
     check();
+    const replaced = this.#ring;
     this.#ring = ring;
     this.#nodes = detailsOf(ring);
     this.#version++;
-    this.#readPrevious();
+    this.#readPrevious(replaced);
   }
 
   /**
@@ -230,10 +231,12 @@ export class Router {
     return listed !== 0;
   }
 
-  #readPrevious() {
+  /** @param {Ring | null} likely Saves parsing the previous ring, if it is that one. */
+  #readPrevious(likely = this.#previous) {
     wasm.router_previous(this.#handle.pointer);
     const text = reply();
-    this.#previous = text === "" ? null : new Ring(text);
+    if (text === "") this.#previous = null;
+    else this.#previous = text === likely?.toString() ? likely : new Ring(text);
     this.#previousNodes = detailsOf(this.#previous);
   }
 }

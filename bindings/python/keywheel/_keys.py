@@ -64,8 +64,12 @@ def _numpy_keys(keys: Any) -> Iterable[Any]:
     return cast(Iterable[Any], flat.tolist() if kind == "O" else flat)
 
 
-def name_array(ids: bytearray, names: Sequence[str], like: Any) -> Any:
+def name_table(names: Sequence[str]) -> Any:
+    """An object array of each id's name, in which -1 finds None."""
+    return sys.modules["numpy"].array([*names, None], dtype=object)
+
+
+def name_array(ids: bytearray, table: Any, like: Any) -> Any:
     """An object array of the names that the packed ids stand for, in the shape of `like`."""
     numpy = sys.modules["numpy"]
-    table = numpy.array([*names, None], dtype=object)
     return table[numpy.frombuffer(ids, numpy.int32)].reshape(like.shape)

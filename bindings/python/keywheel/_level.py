@@ -14,11 +14,12 @@ Measure = Literal["keys", "bytes", "requests"]
 Shard = TypeVar("Shard", bound=str | SupportsIndex)
 
 
-def _checked_amount(given: SupportsIndex) -> int:
-    amount = operator.index(given)
-    if not 0 <= amount < 2**64:
-        raise InvalidError(f"amounts: one is {amount}; each must be from 0 to 2**64 - 1")
-    return amount
+def _checked_amounts(given: Iterable[SupportsIndex]) -> list[int]:
+    amounts = list(map(operator.index, given))
+    for amount in min(amounts, default=0), max(amounts, default=0):
+        if not 0 <= amount < 2**64:
+            raise InvalidError(f"amounts: one is {amount}; each must be from 0 to 2**64 - 1")
+    return amounts
 
 
 def rebalance(
@@ -41,7 +42,7 @@ def rebalance(
         amounts = keys.values()
     if amounts is None and by == "bytes":
         raise InvalidError("amounts: give each key's size to level by bytes")
-    checked = None if amounts is None else [_checked_amount(amount) for amount in amounts]
+    checked = None if amounts is None else _checked_amounts(amounts)
     return _native.rebalance_load(
         ring, native_keys(keys), checked, measures.index(by), float(max_moved)
     )

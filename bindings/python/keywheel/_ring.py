@@ -10,7 +10,7 @@ from typing import Any, Self, SupportsIndex, overload
 from . import _level, _native
 from ._checks import checked_count, checked_hash, expect
 from ._cluster import Cluster, Node, Nodes, Options, checked_nodes
-from ._keys import Array, Key, is_array, name_array, native_keys
+from ._keys import Array, Key, is_array, name_array, name_table, native_keys
 from ._level import Measure, Shard
 from ._reports import Plan, Stats, plan_from, stats_from
 from ._stores import Location, Source
@@ -87,6 +87,10 @@ class Ring(_native.Placement):
     def _by_name(self) -> dict[str, Node]:
         return {node.name: node for node in self.nodes}
 
+    @cached_property
+    def _name_table(self) -> Any:
+        return name_table([node.name for node in self.nodes])
+
     def node(self, name: str) -> Node:
         """KeyError if it is not listed."""
         return self._by_name[name]
@@ -146,9 +150,7 @@ class Ring(_native.Placement):
     def locate_many(self, keys: Any) -> Any:
         """Each key's owner: a list, or for a NumPy array an object array of the same shape."""
         if is_array(keys):
-            return name_array(
-                self._ids(native_keys(keys)), [node.name for node in self.nodes], keys
-            )
+            return name_array(self._ids(native_keys(keys)), self._name_table, keys)
         return self._names(native_keys(keys))
 
     def locate_indices(self, keys: Iterable[Key] | Array) -> "array[int]":
@@ -205,7 +207,9 @@ class Ring(_native.Placement):
         return _level.assign(self, shards, previous)
 
     def __eq__(self, other: object) -> bool:
-        return self._text() == other._text() if isinstance(other, Ring) else NotImplemented
+        if not isinstance(other, Ring):
+            return NotImplemented
+        return self._fingerprint() == other._fingerprint() and self._text() == other._text()
 
     def __hash__(self) -> int:
         return hash(self._fingerprint())

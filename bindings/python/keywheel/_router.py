@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, Self, SupportsIndex, overload
 from . import _native
 from ._checks import checked_count, checked_hash, expect
 from ._cluster import Node
-from ._keys import Array, Key, is_array, name_array, native_keys
+from ._keys import Array, Key, is_array, name_array, name_table, native_keys
 from ._ring import Ring
 from ._stores import Location, Source
 from .errors import Error, InvalidError
@@ -95,7 +95,8 @@ class Router(_native.Router):
     def locate_many(self, keys: Any) -> Any:
         """As `Ring.locate_many`. All the answers come from one ring."""
         if is_array(keys):
-            return name_array(*self._ids(native_keys(keys)), keys)
+            ids, names = self._ids(native_keys(keys))
+            return name_array(ids, name_table(names), keys)
         return self._names(native_keys(keys))
 
     def hash(self, key: Key) -> int:

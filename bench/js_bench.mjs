@@ -1,4 +1,4 @@
-// The suite "javascript": the package that bindings/js/dist built, against its npm rivals.
+// The suite "javascript": the package that bindings/js/dist built, alone and against its npm rivals.
 
 import { Buffer } from "node:buffer";
 import { log } from "node:console";
@@ -7,13 +7,19 @@ import { createRequire } from "node:module";
 import { hrtime, version } from "node:process";
 import { URL } from "node:url";
 
-import { ConsistentHash, Ring } from "../build/js/package/index.js";
+import { BoundedLoads, ConsistentHash, Ring, Router } from "../build/js/package/index.js";
 
 const require = createRequire(new URL("../build/node/", import.meta.url));
 const RivalHash = require("consistent-hash");
 const HashRing = require("hashring");
 
 const nodeCounts = [10, 100, 1000];
+/** Nodes and keys: a small job, a usual one, and ten times that. */
+const sizes = [
+  [10, 100],
+  [100, 10_000],
+  [1000, 100_000],
+];
 const rounds = 7;
 
 /** Distinct keys of `shortest` to `longest` characters, each a flat string. */
@@ -121,6 +127,82 @@ function againstHashRing() {
   }
 }
 
+/** Each row has a call site of its own, as a program would. */
+function callsOnKeys(nodes, keys) {
+  const ring = new Ring(nodes);
+  const [level, grown] = [ring.rebalance(), ring.withNodes([...nodes, "new"])];
+  const copies = new Ring(nodes, { replicas: 3 });
+  const [router, degraded, changing] = [ring, ring, ring].map((source) => new Router(source));
+  for (let i = 0; i < nodes.length; i += 10) degraded.markDown(nodes[i]);
+  changing.update(grown);
+  const loads = new BoundedLoads(ring);
+  const wheel = new ConsistentHash({ nodes });
+  const bytes = keys.map((key) => Buffer.from(key));
+  const numbers = keys.map((_, i) => i);
+  const hashes = keys.map((key) => ring.hash(key));
+  const shards = ring.assign(keys);
+  return {
+    "`locate`, levelled": () => keys.map((key) => level.locate(key)),
+    "`locate`, bytes": () => bytes.map((key) => ring.locate(key)),
+    "`locate`, integers": () => numbers.map((key) => ring.locate(key)),
+    "`hash`": () => keys.map((key) => ring.hash(key)),
+    "`locateHash`": () => hashes.map((hash) => ring.locateHash(hash)),
+    "`replicas`, 3": () => keys.map((key) => copies.replicas(key)),
+    "`ConsistentHash.get`, 3": () => keys.map((key) => wheel.get(key, 3)),
+    "`Router.locate`": () => keys.map((key) => router.locate(key)),
+    "`Router.locate`, a tenth down": () => keys.map((key) => degraded.locate(key)),
+    "`Router.route`, during a change": () => keys.map((key) => changing.route(key)),
+    "`acquire` and `release`": () => keys.map((key) => loads.acquire(key).release()),
+    "`locateMany`": () => ring.locateMany(keys),
+    "`stats`": () => ring.stats(keys),
+    "`plan`": () => ring.plan(grown, keys),
+    "`rebalance`, by bytes": () => ring.rebalance({ keys, amounts: numbers, by: "bytes" }),
+    "`assign`, after a join": () => grown.assign(keys, shards),
+  };
+}
+
+/** A new ring builds its table at the first lookup. */
+function callsOnRings(nodes) {
+  const ring = new Ring(nodes);
+  const [level, grown] = [ring.rebalance(), ring.withNodes([...nodes, "new"])];
+  const router = new Router(ring);
+  return {
+    "`Ring` and a lookup": () => new Ring(nodes).locate(0),
+    "The same from a levelled file": () => new Ring(level.toString()).locate(0),
+    "`ConsistentHash` and a lookup": () => new ConsistentHash({ nodes }).get(0),
+    "`stats`": () => ring.stats(),
+    "`plan`": () => ring.plan(grown),
+    "`rebalance`": () => ring.rebalance(),
+    "`withNodes`, levelled": () => level.withNodes(grown.nodes),
+    "`withoutPins`": () => level.withoutPins(),
+    "`update` and `finishChange`"() {
+      router.update(router.ring === ring ? grown : ring);
+      router.finishChange();
+    },
+    "`markDown` and `markUp`": () => router.markDown(nodes[0]) && router.markUp(nodes[0]),
+  };
+}
+
+function features() {
+  const [byKey, byRing] = [{}, {}];
+  for (const [count, keyCount] of sizes) {
+    const [nodes, keys] = [namesOf(count), makeKeys(keyCount, 13, 13)];
+    const time = (call) => race(keys, [[call]])[0];
+    for (const [name, call] of Object.entries(callsOnKeys(nodes, keys))) {
+      (byKey[name] ??= []).push(figure(time(call)));
+    }
+    for (const [name, call] of Object.entries(callsOnRings(nodes))) {
+      (byRing[name] ??= []).push(((time(call) * keyCount) / 1e6).toFixed(3));
+    }
+  }
+  const headings = sizes.map(([nodes, keys]) => `${nodes} nodes, ${keys} keys`);
+  table("JavaScript, calls on keys, ns a key", "Call", ...headings);
+  for (const [name, cells] of Object.entries(byKey)) row(name, ...cells);
+  table("JavaScript, calls on rings, ms", "Call", ...sizes.map(([nodes]) => `${nodes} nodes`));
+  for (const [name, cells] of Object.entries(byRing)) row(name, ...cells);
+}
+
 log(`\n## javascript (Node.js ${version})`);
 againstConsistentHash();
 againstHashRing();
+features();

@@ -80,7 +80,7 @@ void check_home_database(const Cluster& current, const Cluster& next) {
 void check_publish(RingStore& store, std::string_view text,
                    const std::optional<Revision>& expected) {
   if (is_judged) return;
-  // What is judged must be what is replaced, and etcd compares only the version.
+  // Before any refusal, which would be about a ring that is no longer there.
   if (store.read() != expected) {
     throw Error(ErrorCode::conflict,
                 store.location() + ": someone else has changed it since it was read");

@@ -124,3 +124,20 @@ def test_an_unsettled_publish_says_so(keywheel, etcd, key, ring, proxy):
         return any(request.is_swap for request in lossy.seen) and message
 
     assert "may or may not" in with_enough_time(attempt, 1)
+
+
+# A cluster that is restored from a snapshot gives out its revisions again.
+
+
+def test_another_ring_with_the_same_version_is_a_conflict(keywheel, start_etcd, key, ring, proxy):
+    lost, restored = start_etcd(size=1), start_etcd(size=1)
+    assert lost.put(key, document("a", "b")) == restored.put(key, document("theirs"))
+
+    def restore(request):
+        request.server.target = restored.ports[0]
+        request.forward()
+
+    # The first request of the publish itself reads the key and lists its history.
+    port = proxy(lost, once(lambda it: it.body.count(b'"request_range"') == 2, restore)).port
+    assert "someone else" in keywheel.error("publish", ring, lost.url(key, [port]), "--json")
+    assert node_names(keywheel, restored.url(key)) == ["theirs"]

@@ -35,7 +35,7 @@ class EtcdStore final : public RingStore {
   std::uint64_t publish(std::string_view text, const std::optional<Revision>& expected) override {
     check_publish(*this, text, expected);
     check_readers(*this, text, expected);
-    return at(url_, [&] { return revisions_.publish(text, expected ? expected->version : 0); });
+    return at(url_, [&] { return revisions_.publish(text, expected); });
   }
 
   std::vector<Revision> history(std::size_t most) override {

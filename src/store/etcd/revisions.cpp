@@ -32,6 +32,12 @@ Error conflict(std::uint64_t expected, std::uint64_t found) {
     return {ErrorCode::conflict, fmt::format("a ring exists already, at version {}", found)};
   }
   if (found == 0) return {ErrorCode::conflict, fmt::format("version {} was deleted", expected)};
+  if (found == expected) {
+    return {ErrorCode::conflict,
+            fmt::format("someone else published: version {} is now another ring, so etcd was "
+                        "restored or rebuilt",
+                        found)};
+  }
   return {ErrorCode::conflict,
           fmt::format("someone else published: the version is {}, not {}", found, expected)};
 }
@@ -54,10 +60,11 @@ std::optional<Revision> Revisions::read() {
 }
 
 // Copies go in requests of their own: beside the swap, one would halve the largest ring.
-std::uint64_t Revisions::publish(std::string_view text, std::uint64_t expected) {
+std::uint64_t Revisions::publish(std::string_view text, const std::optional<Revision>& expected) {
   Budget budget(gateway_.options().timeout);
   Survey before = survey(budget);
-  if (before.version() != expected) throw conflict(expected, before.version());
+  // The text too, as a cluster that is restored from a snapshot gives out its revisions again.
+  if (before.newest != expected) throw conflict(expected ? expected->version : 0, before.version());
   keep_outgoing(before, budget);
   const auto version = swap(text, before, budget);
   keep_and_prune(version, text, before, budget);

@@ -17,8 +17,8 @@ class Revisions {
   Revisions(Gateway& gateway, std::string key) : gateway_(gateway), key_(std::move(key)) {}
 
   [[nodiscard]] std::optional<Revision> read();
-  /// `expected` is 0 if the key must be absent.
-  std::uint64_t publish(std::string_view text, std::uint64_t expected);
+  /// `expected` is empty if the key must be absent.
+  std::uint64_t publish(std::string_view text, const std::optional<Revision>& expected);
   [[nodiscard]] std::vector<Revision> history(std::size_t most);
 
  private:

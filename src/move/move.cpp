@@ -116,8 +116,11 @@ const Record* Move::record_in(const ServerState& found) const noexcept {
 }
 
 bool Move::has_anothers_data(const ServerState& found) const noexcept {
-  return found.record && found.record->server != found.address &&
-         sightings_.contains(found.record->server);
+  // Format 1 kept no address.
+  if (!found.record || found.record->server.empty() || found.record->server == found.address)
+    return false;
+  // Online, a failover gives the heir's record its new address.
+  return is_online() || sightings_.contains(found.record->server);
 }
 
 bool Move::has_restarted(const ServerState& found) const noexcept {
@@ -158,6 +161,8 @@ Trust Move::trust(const ServerState& found, Side side) const noexcept {
 }
 
 void Move::store_record(Servers& servers, const std::string& server, Record record) {
+  // Another server's record must not come to vouch for this one.
+  if (is_online() && !record.server.empty() && record.server != server) record.has_gaps = true;
   record.server = server;
   record.traffic = std::max(record.traffic, state(server).traffic);
   record.count = quiet_count(server);

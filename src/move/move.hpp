@@ -92,8 +92,8 @@ class Move {
   [[nodiscard]] const Record* record(const std::string& server) const {
     return record_in(state(server));
   }
-  /// Whether its record was written to another server of these rings, as when it has loaded that
-  /// server's snapshot or been its replica.
+  /// Whether its record was written to another server, as when it has loaded that server's
+  /// snapshot or been its replica. With the writers stopped, only those of these rings count.
   [[nodiscard]] bool has_anothers_data(const ServerState& found) const noexcept;
   /// Whether it is another run of the server than the attempt began on.
   [[nodiscard]] bool has_restarted(const ServerState& found) const noexcept;

@@ -162,10 +162,7 @@ bool any_joiner_looks_foreign(const Move& move, const Listing& listing) {
   });
 }
 
-}  // namespace
-
-void check_dormant_keys(const Move& move, const Listing& listing, const Request& again,
-                        Findings& findings) {
+void check_dormant_keys(const Move& move, const Listing& listing, Findings& findings) {
   const MigrationOptions& options = move.run.options();
   if (listing.arrived.empty() || (options.delete_strays && (options.force || move.is_online())))
     return;
@@ -174,13 +171,22 @@ void check_dormant_keys(const Move& move, const Listing& listing, const Request&
   const bool looks_moved = !move.is_online() && only_copies > count_keys(listing.leaving);
   const bool may_drop = move.is_cache && !any_joiner_looks_foreign(move, listing);
   if (!looks_moved && (may_drop || options.delete_strays)) return;
-  for (const auto& [target, lists] : listing.arrived) {
+  explain_dormant_keys(move, listing.arrived, move.command(), looks_moved || options.force,
+                       findings);
+}
+
+}  // namespace
+
+void explain_dormant_keys(const Move& move, const Flows& dormant, const Request& again,
+                          bool with_force, Findings& findings) {
+  const MigrationOptions& options = move.run.options();
+  for (const auto& [target, lists] : dormant) {
     findings.add(target, fmt::format("it holds keys that it does not own yet ({}, such as {}), and "
                                      "clients would begin to read them when it does",
                                      count_keys(lists), example_key(lists)));
   }
   // A move from the present ring to itself sees only that ring's servers.
-  Flows on_members = listing.arrived;
+  Flows on_members = dormant;
   std::erase_if(on_members,
                 [&](const auto& held) { return node_at(move.change.from(), held.first).empty(); });
   if (!move.is_online()) {
@@ -199,15 +205,14 @@ void check_dormant_keys(const Move& move, const Listing& listing, const Request&
                     homeless),
         {move.is_online() ? same_ring : same_ring + Request{Term::writers_stopped}});
   }
-  for (const auto& [target, lists] : listing.arrived) {
+  for (const auto& [target, lists] : dormant) {
     if (!on_members.contains(target))
       findings.way(fmt::format("Once the new ring has an empty server in the place of {}", target),
                    {again});
   }
   findings.last_way(
-      fmt::format("If they are left over; this discards {}", counted(count_keys(listing.arrived))),
-      {looks_moved || options.force ? again + discard_flags
-                                    : again + Request{Term::delete_strays}});
+      fmt::format("If they are left over; this discards {}", counted(count_keys(dormant))),
+      {with_force ? again + discard_flags : again + Request{Term::delete_strays}});
 }
 
 void erase_dormant_keys(const Move& move, const Flows& dormant) {
@@ -299,7 +304,7 @@ std::optional<Listing> preflight(const Move& move, PreflightRules rules, Finding
   servers->check_keys(move, listing.leaving, findings);
   check_room(move, listing, findings);
   check_ring_fits(move, listing, findings);
-  if (!rules.has_copies) check_dormant_keys(move, listing, move.command(), findings);
+  if (!rules.has_copies) check_dormant_keys(move, listing, findings);
   return listing;
 }
 

@@ -20,9 +20,10 @@ struct PreflightRules {
 /// Deletes the keys that preflight let pass because of --delete-strays, or as a cache's.
 void erase_dormant_keys(const Move& move, const Flows& dormant);
 
-/// Refuses keys that targets hold and would come to own. `again` is the command that was given.
-void check_dormant_keys(const Move& move, const Listing& listing, const Request& again,
-                        Findings& findings);
+/// Refuses these keys, which targets hold and would come to own. `again` is the command that was
+/// given; the way that discards them adds --delete-strays to it, and --force if `with_force`.
+void explain_dormant_keys(const Move& move, const Flows& dormant, const Request& again,
+                          bool with_force, Findings& findings);
 
 /// For two rings that place every key alike: with --refill gives strays to the owners that lack
 /// them; and reports the rest, or with --delete-strays deletes them.

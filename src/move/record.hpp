@@ -38,7 +38,7 @@ struct Record {
   Stage stage = Stage::copying;
   /// From move_id, or "online" and when the migration began.
   std::string move{};
-  /// The address that it was written to.
+  /// The address that it was written to, or that a failover has put in the place of that.
   std::string server{};
   /// The server's run, and its count of evictions, when the attempt began.
   std::string boot{};

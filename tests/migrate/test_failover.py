@@ -1,5 +1,6 @@
 """`guard --failover`, when more than one thing has gone wrong."""
 
+import json
 import shutil
 from pathlib import Path
 
@@ -97,6 +98,26 @@ def test_only_the_replica_knows_that_the_store_was_rolled_back(
     assert read(client(), KEYS) == as_filled(KEYS)
 
 
+def begin_a_later_attempt(server, **fields):
+    """What a second mover leaves if it begins just as the first enters the next phase."""
+    _, order, rest = server("GET", MARKER).decode().split(" ", 2)
+    server("SET", MARKER, f"2 {int(order) // 4 * 4 + 4} {json.dumps(json.loads(rest) | fields)}")
+
+
+def overwrite(ask, keys):
+    assert keys
+    assert ask(" ; ".join(f"SET {key.decode()} newer" for key in keys)).startswith("OK")
+    return dict.fromkeys(keys, b"newer")
+
+
+def succeed(redis_fleet, primary):
+    """Kills it, and returns its replica, which has been made a primary."""
+    heir = replica_of(redis_fleet, primary)
+    promote(heir, primary)
+    kill(primary)
+    return heir
+
+
 @pytest.mark.parametrize("dying", [0, 1], ids=["source", "target"])
 def test_a_second_movers_record_does_not_get_old_copies_put_over_writes(
     keywheel, redis_fleet, online_move, tap, client, dying
@@ -105,15 +126,68 @@ def test_a_second_movers_record_does_not_get_old_copies_put_over_writes(
     target = tap(two[1])
     change = online_move(two[:1], two).fill()
     change.kill_at(target, lambda: change.count() < len(KEYS))
-    # What a second mover leaves if it begins an attempt just as the first enters the phase clean.
     for server in two:
-        _, order, rest = server("GET", MARKER).split(b" ", 2)
-        server("SET", MARKER, b"2 %d %s" % (int(order) // 4 * 4 + 4, rest))
-    written = sorted(two[0].keys() & set(change.moving))
-    assert client()(" ; ".join(f"SET {key.decode()} newer" for key in written)).startswith("OK")
-    heir = replica_of(redis_fleet, two[dying])
-    promote(heir, two[dying])
-    kill(two[dying])
+        begin_a_later_attempt(server)
+    written = overwrite(client(), two[0].keys() & set(change.moving))
+    heir = succeed(redis_fleet, two[dying])
     keywheel("guard", "store.json", "--failover", f"n{dying}", "--address", heir.address)
     keywheel("migrate", "store.json", "store.json")
-    assert read(client(), KEYS) == as_filled(KEYS) | dict.fromkeys(written, b"newer")
+    assert read(client(), KEYS) == as_filled(KEYS) | written
+
+
+@pytest.mark.parametrize("reached", [(0,), (0, 1)], ids=["on the source", "on both"])
+@pytest.mark.parametrize("target_fate", ["fails over", "comes back"])
+def test_nor_does_it_when_the_target_is_down_during_another_failover(
+    keywheel, redis_fleet, online_move, tap, client, reached, target_fate
+):
+    two = redis_fleet(2)
+    target = tap(two[1])
+    change = online_move(two[:1], two).fill()
+    change.kill_at(target, lambda: change.count() < len(KEYS))
+    for index in reached:
+        begin_a_later_attempt(two[index])
+    written = overwrite(client(), two[0].keys() & set(change.moving))
+    heirs = [succeed(redis_fleet, server) for server in two[: 1 + (target_fate == "fails over")]]
+    target.cut()
+    for index, heir in enumerate(heirs):
+        keywheel("guard", "store.json", "--failover", f"n{index}", "--address", heir.address)
+    target.refusing = False
+    keywheel("migrate", "store.json", "store.json")
+    assert read(client(), KEYS) == as_filled(KEYS) | written
+
+
+@pytest.mark.parametrize("dying", [0, 1], ids=["source", "target"])
+def test_the_record_of_a_mover_that_never_began_does_not_get_marks_erased(
+    keywheel, redis_fleet, online_move, tap, client, dying
+):
+    old, new = two = redis_fleet(2)
+    target = tap(new)
+    change = online_move([old], [old, new]).fill()
+    change.kill_at(target, new.keys)
+    begin_a_later_attempt(old, move="online 1")
+    written = overwrite(client(), change.moving)
+    heir = succeed(redis_fleet, two[dying])
+    keywheel("guard", "store.json", "--failover", f"n{dying}", "--address", heir.address)
+    keywheel("migrate", "store.json", "store.json")
+    assert read(client(), KEYS) == as_filled(KEYS) | written
+
+
+@pytest.mark.parametrize("failovers", [2, 3])
+def test_a_failed_servers_address_is_used_again(
+    keywheel, redis_fleet, online_move, tap, client, failovers
+):
+    old, new = redis_fleet(2)
+    reused = tap(new)
+    change = online_move([old], [old, new]).fill()
+    change.kill_at(reused, lambda: change.count() < len(KEYS))
+    deleted = min(old.keys() & set(change.moving))
+    assert client()(f"DEL {deleted.decode()}") == "1"
+    heir = succeed(redis_fleet, new)
+    keywheel("guard", "store.json", "--failover", "n1", "--address", heir.address)
+    reused.upstream = succeed(redis_fleet, old).port
+    keywheel("guard", "store.json", "--failover", "n0", "--address", reused.address)
+    if failovers == 3:
+        heir = succeed(redis_fleet, heir)
+        keywheel("guard", "store.json", "--failover", "n1", "--address", heir.address)
+    keywheel("migrate", "store.json", "store.json")
+    assert read(client(), KEYS) == as_filled(set(KEYS) - {deleted})

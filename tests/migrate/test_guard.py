@@ -3,6 +3,8 @@
 import json
 from pathlib import Path
 
+import pytest
+from advice import commands, follow
 from etcd import eventually
 from online_move import EPOCH, fill, key_on, phase
 from relay import Relay
@@ -89,3 +91,31 @@ def test_only_a_promoted_replica_can_take_over(keywheel, guarded, redis_fleet, r
     keywheel("pull", "store.json", "frozen.json")
     key = key_on(keywheel, 1)
     assert late(f"INCR {key}") == heir("GET", key).decode() == str(int(key[1:]) + 1)
+
+
+@pytest.mark.parametrize("store", ["old.json", "store.json"], ids=["a plain file", "a store"])
+@pytest.mark.parametrize("way", ["online", "stopped"])
+def test_the_advice_for_a_fleet_with_no_guard_can_be_pasted(
+    keywheel, redis_fleet, move, store, way
+):
+    two = redis_fleet(2)
+    change = move(two[:1], two).fill()
+    keywheel("publish", "old.json", "store.json")
+    message = keywheel.error("migrate", store, "new.json")
+    if way == "online":
+        follow(keywheel, message, "migrate online")
+    else:
+        copy, finish = commands(message, "stop the writers")
+        keywheel(*copy)
+        if store == "store.json":
+            keywheel("publish", "new.json", store)
+        keywheel(*finish)
+    assert change.is_done()
+
+
+def test_other_commands_on_a_fleet_with_no_guard_name_no_new_ring(keywheel, redis_fleet, ring_of):
+    keywheel("publish", ring_of("old.json", redis_fleet(2)), "ring.json")
+    for words in (("migrate", "ring.json", "--revert"), ("guard", "ring.json", "--drop", "n0")):
+        message = keywheel.error(*words)
+        assert "not guarded" in message
+        assert "--writers-stopped" not in message

@@ -8,7 +8,7 @@ import pytest
 from advice import follow
 from mishaps import kill
 from online_move import as_filled, phase, read
-from stopped_move import KEYS, Move, put
+from stopped_move import KEYS, MARKER, Move, put
 
 WAYS = {"replace": "there is an empty server", "drop": "the others are to share"}
 
@@ -160,3 +160,42 @@ def test_leftover_keys_do_not_come_back_in_mid_move(
     else:
         follow(keywheel, keywheel.error(*words), "this discards 2 keys")
     assert read(client(), leftovers) == {}
+
+
+@pytest.mark.parametrize("role", ["target", "source"])
+def test_an_heir_that_goes_back_to_before_it_was_one_does_not_vouch_for_that_part(
+    keywheel, redis_fleet, online_move, tap, restart, client, role
+):
+    *two, dying = redis_fleet(3)
+    taps = {server: tap(server) for server in two}
+    heir, old = sorted(two, key=lambda server: server.address)
+    source = taps[old]
+    rings = ([old], [heir, dying]) if role == "target" else ([old, heir], [old, heir, dying])
+    change = online_move(*rings).fill()
+    change.kill_at(source, lambda: change.count() < len(KEYS))
+    kept = old.keys() | heir.keys()
+    heir("SAVE")
+    kill(dying)
+    with source.at(lambda: dying.address not in addresses(), source.cut):
+        keywheel.error("guard", "store.json", "--drop", "n2")
+    restart(heir)
+    source.refusing = False
+    follow(keywheel, keywheel.error("migrate", "store.json", "store.json"), "To copy again")
+    assert read(client(), KEYS) == as_filled(kept)
+
+
+@pytest.mark.parametrize("loss", ["all but its epoch", "another's data"])
+def test_becoming_an_heir_does_not_hide_what_a_target_has_lost(
+    keywheel, redis_fleet, online_move, tap, client, loss
+):
+    old, heir, dying = redis_fleet(3)
+    source = tap(old)
+    change = online_move([old], [heir, dying]).fill()
+    change.kill_at(source, lambda: change.count() < len(KEYS))
+    kept = old.keys()
+    heir("DEL", MARKER, *heir.keys())
+    if loss == "another's data":
+        heir("SET", MARKER, dying("GET", MARKER))
+    kill(dying)
+    follow(keywheel, keywheel.error("guard", "store.json", "--drop", "n2"), "To copy again")
+    assert read(client(), KEYS) == as_filled(kept)

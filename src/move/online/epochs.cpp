@@ -65,11 +65,18 @@ void admit_all(Move& move, const GuardedStore& store) {
     if (move.sightings().at(server).error || state.is_replica ||
         standing == Epoch::Standing::current)
       continue;
+    // A failover raises the epoch within a phase. Clients may have written to a server that was in
+    // the phase already, whatever a second mover has left in the records.
+    const auto is_new_to_phase = [&] {
+      return standing != Epoch::Standing::older ||
+             StoredEpoch(move.backend.epochs[server]).number < store.first_epoch_of_phase();
+    };
     // A snapshot from an earlier migration has that one's marks, which would hide keys from this.
-    if (latest != nullptr && state.record && state.record->move != latest->move)
+    if (latest != nullptr && state.record && state.record->move != latest->move &&
+        is_new_to_phase())
       RedisServers(move.backend).erase_marks(server);
     if (epoch.relies_on_copies() && std::ranges::binary_search(move.targets, server) &&
-        lacks_its_copies(move, epoch, server)) {
+        lacks_its_copies(move, epoch, server) && is_new_to_phase()) {
       if (!has_all_sources) continue;
       // No client has used it since it went back, so what it has unmarked is no newer than the old
       // copies. One that has only lost its epoch may have newer values.
@@ -88,26 +95,6 @@ void admit_all(Move& move, const GuardedStore& store) {
         has_all_sources)
       copy_what_remains(move, server, server, CopyMode::add);
     set_epoch(move, server, epoch.text());
-  }
-}
-
-void record_use(Move& move, const GuardedStore& store, const Sightings& servers) {
-  const Epoch epoch = store.epoch();
-  const std::optional<Record> latest = latest_record(servers, /*online=*/true);
-  if (!latest || !epoch.relies_on_copies()) return;
-  for (const auto& [server, sighting] : servers) {
-    const ServerState& state = sighting.state;
-    const std::string& held = move.backend.epochs.try_emplace(server, state.epoch).first->second;
-    if (sighting.error || state.is_replica || epoch.standing(held) != Epoch::Standing::current)
-      continue;
-    Record record = state.record.value_or(Record{.boot = state.boot, .evictions = state.evictions});
-    if (record.serial == latest->serial && record.stage != Record::Stage::copying) continue;
-    record.serial = latest->serial;
-    record.stage = Record::Stage::copied;
-    record.move = latest->move;
-    record.server = server;
-    record.has_gaps = true;
-    move.connect()->put_record(server, record, &state);
   }
 }
 

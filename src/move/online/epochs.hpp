@@ -13,12 +13,6 @@ void set_epoch(Move& move, const std::string& server, const std::string& epoch);
 /// ones first gets those that remain; if a source cannot be asked, it stays as it is.
 void admit_all(Move& move, const GuardedStore& store);
 
-/// To be called before a new epoch is published in the same phase. Clients may have written, with
-/// no marks, to any of these servers that has the present one, whatever a second mover has left in
-/// its record. This mends that record, so that admit_all does not take the server to have gone
-/// back.
-void record_use(Move& move, const GuardedStore& store, const Sightings& servers);
-
 /// Copies to `heir` the old copies that remain of the keys that were to go to `target`.
 void copy_what_remains(Move& move, const std::string& target, const std::string& heir,
                        CopyMode mode);

@@ -16,12 +16,6 @@ Placement from_of(const Placement& ring) {
   return guard && guard->from ? Placement(*guard->from) : ring;
 }
 
-WayOn stopped_way(const std::string& ring) {
-  const Request copy{Term::migrate, ring, "NEW", Term::writers_stopped};
-  return {"With any client: stop the writers and copy; then switch the clients, and finish",
-          {copy, copy + Request{Term::finish}}};
-}
-
 }  // namespace
 
 bool is_guarded(const ServerState& state) {
@@ -53,14 +47,44 @@ std::vector<std::string> GuardedStore::servers() const {
   return {all.begin(), all.end()};
 }
 
-const Guard& GuardedStore::guard() const {
-  if (is_guarded()) return *ring_.cluster().guard;
+void GuardedStore::check_guarded(const std::string& next) const {
+  if (is_guarded()) return;
+  // Switching a store's clients replaces its ring, and the last step needs the old one.
+  const std::string current =
+      is_plain_file() ? name_ : name_ + '@' + std::to_string(revision_.version);
+  const Request copy{Term::migrate, current, next, Term::writers_stopped};
   throw Refusal(ErrorCode::invalid,
                 name_ + ": the fleet is not guarded, so moving its keys now could lose writes",
                 {{"If every writer goes through keywheel's proxy or client, guard it once, and "
                   "then migrate online",
-                  {{Term::guard, name_}}},
-                 stopped_way(name_)});
+                  {{Term::guard, name_}, {Term::migrate, name_, next}}},
+                 {"With any client: stop the writers and copy; then switch the clients, and finish",
+                  {copy, copy + Request{Term::finish}}}});
+}
+
+const Guard& GuardedStore::guard() const {
+  if (is_guarded()) return *ring_.cluster().guard;
+  throw Refusal(ErrorCode::invalid,
+                name_ + ": the fleet is not guarded, and this command is only for one that is",
+                {{"To see how it stands", {{Term::status, name_, Term::live}}}});
+}
+
+std::uint64_t GuardedStore::first_epoch_of_phase() const {
+  std::uint64_t first = guard().epoch;
+  if (store_ == nullptr) return first;
+  // After a rollback an epoch may have been published twice. The later ring counts.
+  std::map<std::uint64_t, Phase> phases;
+  for (const Revision& revision : store_->history(RingStore::history_depth)) {
+    try {
+      const std::optional<Guard> earlier = parse_cluster(revision.text).guard;
+      if (earlier && earlier->fleet == guard().fleet)
+        phases.try_emplace(earlier->epoch, earlier->phase);
+    } catch (const Error&) {
+      continue;
+    }
+  }
+  while (phases.contains(first - 1) && phases.at(first - 1) == phase()) --first;
+  return first;
 }
 
 Epoch GuardedStore::epoch() const {

@@ -36,10 +36,14 @@ class GuardedStore {
   /// Those of both.
   [[nodiscard]] std::vector<std::string> servers() const;
   [[nodiscard]] bool is_guarded() const noexcept { return ring_.cluster().guard.has_value(); }
-  /// These throw Error, explaining both ways to migrate, if there is no guard.
+  /// If there is no guard, throws Error, explaining both ways to migrate to the ring named `next`.
+  void check_guarded(const std::string& next) const;
+  /// These throw Error if there is no guard.
   [[nodiscard]] const Guard& guard() const;
   [[nodiscard]] Phase phase() const { return guard().phase; }
   [[nodiscard]] Epoch epoch() const;
+  /// The epoch in which this phase began, or the earliest of it that the store's history has.
+  [[nodiscard]] std::uint64_t first_epoch_of_phase() const;
   /// Whether it is a file that nothing was ever published to, as a pulled copy is.
   [[nodiscard]] bool is_plain_file() const;
 

@@ -251,6 +251,7 @@ MigrationSummary migrate_online(RingStore& store, const Cluster& next,
   return detail::run_online(
       store, options, {Term::migrate, store.location(), options.next_name},
       [&](detail::Run& run, detail::GuardedStore& guarded) {
+        guarded.check_guarded(options.next_name);
         std::vector<std::string> servers = guarded.servers();
         for (const Node& node : next.nodes) {
           if (node.weight > 0 && std::ranges::count(servers, node.endpoint()) == 0)

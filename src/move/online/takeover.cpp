@@ -295,7 +295,7 @@ class Takeover {
       return !std::ranges::binary_search(step.targets, server);
     });
     step.leave_out(server_);
-    erase_or_refuse(step, list_keys(step, targets, /*measured=*/false));
+    erase_or_refuse(step, list_keys(step, targets, /*measured=*/false).arrived);
   }
 
   /// The same in mid-move, when all of its part goes to the heir.
@@ -311,20 +311,18 @@ class Takeover {
     };
     Listing listing = list_keys(*step, {heir}, /*measured=*/false);
     for (const auto& [owner, keys] : listing.strays[heir]) keys.for_each(pick);
-    listing = {};
-    if (dormant.size() > 0) listing.arrived[heir].emplace(server_, std::move(dormant));
-    erase_or_refuse(*step, listing);
+    if (dormant.size() > 0) erase_or_refuse(*step, {{heir, {{server_, dormant}}}});
   }
 
-  /// For the keys that `listing` has as arrived.
-  void erase_or_refuse(const Move& step, const Listing& listing) {
-    const Request again{Term::guard, store_.name(), Term::drop, node_};
-    if (!listing.arrived.empty() && !run_.options().delete_strays)
+  void erase_or_refuse(const Move& step, const Flows& dormant) {
+    if (!dormant.empty() && !step.is_cache && !run_.options().delete_strays) {
+      const Request again{Term::guard, store_.name(), Term::drop, node_};
       findings_.way("To leave those keys alone, if there is an empty server for it",
                     {guard_command(Term::replace, "ADDRESS")});
-    check_dormant_keys(step, listing, again, findings_);
-    findings_.refuse();
-    erase_dormant_keys(step, listing.arrived);
+      explain_dormant_keys(step, dormant, again, run_.options().force, findings_);
+      findings_.raise();
+    }
+    erase_dormant_keys(step, dormant);
   }
 
   /// In mid-move, the heir's record must not vouch for keys that it never had.
@@ -347,9 +345,23 @@ class Takeover {
       return source != server_ && move_->sightings().at(source).error;
     });
     record.whole = false;
-    record.has_gaps = record.has_gaps || (is_cleaning && !has_all_sources);
+    const bool has_own_part =
+        move_->record(heir) != nullptr || !std::ranges::binary_search(move_->targets, heir);
+    record.has_gaps = record.has_gaps || (is_cleaning && !(has_all_sources && has_own_part));
     record.ledger_is_whole = false;
     move_->store_record(*move_->connect(), heir, std::move(record));
+    if (is_cleaning) outdate_snapshots();
+  }
+
+  /// Gives the records a new serial, so that no snapshot of the heir from before now has the
+  /// latest.
+  void outdate_snapshots() {
+    for (const std::string& server : usable_servers()) {
+      if (move_->record(server) == nullptr) continue;
+      Record record = *move_->record(server);
+      ++record.serial;
+      move_->store_record(*move_->connect(), server, std::move(record));
+    }
   }
 
   /// Of the keys that were moving to the failed server, and may have been written there.
@@ -381,12 +393,18 @@ class Takeover {
     }
   }
 
+  /// Or it would seem to have another's data. One that the failed server had from another stays so.
+  void readdress_record(const std::string& address, const ServerState& replica) {
+    if (!replica.record || replica.record->server != server_) return;
+    Record record = *replica.record;
+    record.server = address;
+    move_->backend.epochs[address] = replica.epoch;
+    move_->connect()->put_record(address, record, &replica);
+  }
+
   /// `replica` is the state of the server at `address`, if that has the failed one's data.
   bool switch_to(const std::string& address, const std::optional<ServerState>& replica = {}) {
-    Sightings staying = move_->sightings();
-    staying.erase(server_);
-    if (replica) staying[address].state = *replica;
-    record_use(*move_, store_, staying);
+    if (replica) readdress_record(address, *replica);
     store_.enter(*move_, store_.phase(), readdressed(store_.ring().cluster(), server_, address),
                  readdressed(store_.from().cluster(), server_, address));
     return settle(/*is_same_server=*/replica && replica->boot == move_->state(server_).boot);

@@ -97,7 +97,7 @@ std::string metrics_text(const Report& report) {
     metrics.add("client_connections_total", "Clients that were let in.", own, pool.accepted);
     metrics.add("client_refusals_total", "Clients that were past a limit.", own, pool.refused);
     metrics.add("ejections_total", "Servers ejected by auto_eject_hosts.", own, pool.ejections);
-    metrics.add("ring_version", "In the store; 0 for a fixed ring.", own, pool.ring_version);
+    metrics.add("ring_version", "Rises with each ring; 0 for a fixed one.", own, pool.ring_version);
     metrics.add("ring_epoch", "0 for a ring with no guard.", own, pool.ring->epoch.number());
     metrics.add("store_up", "Whether the ring is known to be the newest.", own,
                 int{pool.follows_store});

@@ -180,11 +180,10 @@ Command migrate_command() {
             "With --writers-stopped, if no client has used NEW: delete the new copies"},
            {"--restart", "", "The same as --abandon, and then copy again"},
            {"--refill", "", "Copy a key again if its owner lacks it; deleted keys can come back"},
-           {"--force", "",
-            "Go on despite a refusal that names it; keep any key that is not safe to delete"},
+           {"--force", "", "Go on despite a refusal that names it; keys in doubt stay, as strays"},
            {"--delete-strays", "",
-            "Delete leftover keys that a server is about to own; with --force, also the unsafe "
-            "ones"},
+            "Delete strays (keys on the wrong server) that clients would begin to read; with "
+            "--force, also keys in doubt"},
            {"--rate", "N",
             "Move at most N keys a second; by default, it slows down on busy servers"},
            json_option,
@@ -213,7 +212,7 @@ Command guard_command() {
            {"--address", "A", "The new server's address; with --restore, one more server to ask"},
            {"--drop", "NODE", "NODE's server is gone, with its keys; the others take its share"},
            {"--delete-strays", "",
-            "With --replace or --drop: delete leftover keys that would be read again"},
+            "With --replace or --drop: delete strays that clients would begin to read"},
            {"--restore", "", "The store was rolled back; give it the ring that its servers are on"},
            data_option,
            {"--off", "", "End the guard; clients go on working"},

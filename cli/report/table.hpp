@@ -9,7 +9,7 @@
 
 namespace keywheel::cli {
 
-inline constexpr Option top_option{"--top", "N", "Show the N largest rows of each table (20)"};
+inline constexpr Option top_option{"--top", "N", "Show at most N rows of each table (20)"};
 inline constexpr Option all_option{"--all", "", "Show every row"};
 
 /// The rows a table may show, from top_option and all_option.

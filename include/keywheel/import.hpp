@@ -30,7 +30,7 @@ struct Imported {
 
 enum class ConfigFormat : std::uint8_t { twemproxy, nginx, list, ring, envoy, redis_cluster };
 
-/// The format whose marks the text bears. Throws Error, listing the formats, if there is none.
+/// The format that the text looks like. Throws Error, listing the formats, if there is none.
 [[nodiscard]] ConfigFormat config_format(std::string_view text);
 
 struct ConfigMapEntry {

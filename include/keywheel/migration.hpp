@@ -86,7 +86,7 @@ struct MigrationSummary {
   double seconds = 0;
 };
 
-// Online, for a Redis or Valkey fleet whose every writer is a RedisClient.
+// Online, for a fleet whose every writer goes through the proxy or a RedisClient.
 
 struct GuardOptions {
   /// Takes a server from another guard, or a file as the store, on the caller's word.
@@ -105,8 +105,8 @@ struct GuardOptions {
 /// the servers that have lost theirs.
 MigrationSummary guard_fleet(RingStore& store, const ServerOptions& servers,
                              const GuardOptions& options = {});
-/// Ends the guard; clients then fail. It refuses during a migration, or if a server is down, unless
-/// `force`.
+/// Ends the guard; clients go on working. It refuses during a migration, or if a server is down,
+/// unless `force`.
 MigrationSummary unguard_fleet(RingStore& store, const ServerOptions& servers, bool force);
 /// Gives a store that is behind its servers the ring that they are on, which it finds on them, in
 /// its history, or in `copy`.
@@ -118,8 +118,8 @@ MigrationSummary restore_store(RingStore& store, const ServerOptions& servers,
 // server, in any phase, and while other servers are down.
 
 /// Gives it the address of its replica, which has been made a primary, in a new epoch. Returns
-/// whether the old server could be fenced; if not, it must take no writes until every client has
-/// the new ring. With `force`, the replica may be from an earlier ring.
+/// whether the old server could be closed to clients; if not, it must take no writes until every
+/// client has the new ring. With `force`, the replica may be from an earlier ring.
 bool fail_over(RingStore& store, const ServerOptions& servers, const std::string& node,
                const std::string& address, const GuardOptions& options = {});
 /// Gives a node whose server has failed an empty one. The notes say what is lost.

@@ -67,6 +67,9 @@ Move::Move(Run& its_run, const Placement& from, const Placement& to, bool online
   backend.keeps_usage = is_cache && !online;
   if (online) backend.marks = marks_of(Phase::move, is_cache);
   std::ranges::set_union(sources, targets, std::back_inserter(involved));
+  for (const Placement* ring : {&from, &to}) {
+    for (const Node& node : ring->cluster().nodes) ++node_counts_[node.endpoint()];
+  }
 }
 
 void Move::look() {
@@ -112,7 +115,15 @@ void Move::leave_out(const std::string& server) {
 const Record* Move::record_in(const ServerState& found) const noexcept {
   const bool is_latest = latest_ && found.record && found.record->serial == latest_->serial &&
                          found.record->move == latest_->move;
-  return is_latest ? &*found.record : nullptr;
+  if (!is_latest) return nullptr;
+  const bool lacks_a_part =
+      is_online() && !is_cache && found.record->nodes < node_count(found.address);
+  return lacks_a_part ? nullptr : &*found.record;
+}
+
+std::uint64_t Move::node_count(const std::string& server) const noexcept {
+  const auto found = node_counts_.find(server);
+  return found == node_counts_.end() ? 0 : found->second;
 }
 
 bool Move::has_anothers_data(const ServerState& found) const noexcept {
@@ -164,6 +175,7 @@ void Move::store_record(Servers& servers, const std::string& server, Record reco
   // Another server's record must not come to vouch for this one.
   if (is_online() && !record.server.empty() && record.server != server) record.has_gaps = true;
   record.server = server;
+  record.nodes = std::max(record.nodes, node_count(server));
   record.traffic = std::max(record.traffic, state(server).traffic);
   record.count = quiet_count(server);
   ++record.count.writes;

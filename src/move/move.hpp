@@ -87,11 +87,14 @@ class Move {
 
   /// As latest_record gives it, or null.
   [[nodiscard]] const Record* latest() const noexcept { return latest_ ? &*latest_ : nullptr; }
-  /// A server's own record of that attempt, or null.
+  /// A server's own record of that attempt, or null. One from before it took a dropped server's
+  /// part does not count.
   [[nodiscard]] const Record* record_in(const ServerState& found) const noexcept;
   [[nodiscard]] const Record* record(const std::string& server) const {
     return record_in(state(server));
   }
+  /// As Record::nodes.
+  [[nodiscard]] std::uint64_t node_count(const std::string& server) const noexcept;
   /// Whether its record was written to another server, as when it has loaded that server's
   /// snapshot or been its replica. With the writers stopped, only those of these rings count.
   [[nodiscard]] bool has_anothers_data(const ServerState& found) const noexcept;
@@ -141,6 +144,7 @@ class Move {
 
  private:
   Sightings sightings_;
+  std::map<std::string, std::uint64_t> node_counts_;
   std::set<std::string> left_out_;
   std::optional<Record> latest_;
   /// Each server's count less this command's own writes, while it is quiet.

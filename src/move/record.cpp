@@ -13,9 +13,9 @@
 namespace keywheel::detail {
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(WriteCount, period, writes)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Record, move, server, boot, evictions, traffic, count, whole,
-                                   frozen, has_gaps, ledger, ledger_parts, ledger_is_whole, witness,
-                                   current, next, fingerprint, ring)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Record, move, server, nodes, boot, evictions, traffic, count,
+                                   whole, frozen, has_gaps, ledger, ledger_parts, ledger_is_whole,
+                                   witness, current, next, fingerprint, ring)
 
 namespace {
 

@@ -40,6 +40,9 @@ struct Record {
   std::string move{};
   /// The address that it was written to, or that a failover has put in the place of that.
   std::string server{};
+  /// How many nodes the server stood for, in both rings together. A dropped server's heir has more
+  /// than any snapshot of it from before the drop.
+  std::uint64_t nodes = 0;
   /// The server's run, and its count of evictions, when the attempt began.
   std::string boot{};
   std::uint64_t evictions = 0;

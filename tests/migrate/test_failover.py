@@ -156,6 +156,39 @@ def test_nor_does_it_when_the_target_is_down_during_another_failover(
     assert read(client(), KEYS) == as_filled(KEYS) | written
 
 
+def test_nor_when_the_stores_history_is_lost_too(keywheel, redis_fleet, online_move, tap, client):
+    old, new = redis_fleet(2)
+    target = tap(new)
+    change = online_move([old], [new]).fill()
+    change.kill_at(target, lambda: change.count() < len(KEYS))
+    begin_a_later_attempt(old)
+    written = overwrite(client(), old.keys())
+    heir = succeed(redis_fleet, old)
+    target.cut()
+    keywheel("guard", "store.json", "--failover", "n0", "--address", heir.address)
+    shutil.rmtree("store.json.history")
+    target.refusing = False
+    keywheel("guard", "store.json", "--restore", "--force")
+    keywheel("migrate", "store.json", "store.json")
+    assert read(client(), KEYS) == as_filled(KEYS) | written
+
+
+def test_without_the_history_what_a_target_has_lost_is_in_doubt(
+    keywheel, redis_fleet, online_move, tap, restart, client
+):
+    old, new = redis_fleet(2)
+    target = tap(new)
+    change = online_move([old], [new]).fill()
+    with target.at(lambda: phase() == "move" and new.keys(), lambda: new("SAVE")):
+        change.kill_at(target, lambda: phase() == "clean")
+    restart(new)
+    assert len(new.keys()) < len(KEYS)
+    shutil.rmtree("store.json.history")
+    keywheel("guard", "store.json", "--restore", "--force")
+    follow(keywheel, keywheel.error("migrate", "store.json", "store.json"), "To copy again")
+    assert read(client(), KEYS) == as_filled(KEYS)
+
+
 @pytest.mark.parametrize("dying", [0, 1], ids=["source", "target"])
 def test_the_record_of_a_mover_that_never_began_does_not_get_marks_erased(
     keywheel, redis_fleet, online_move, tap, client, dying

@@ -2,6 +2,7 @@
 
 import json
 import re
+import shutil
 from pathlib import Path
 
 import pytest
@@ -182,6 +183,30 @@ def test_an_heir_that_goes_back_to_before_it_was_one_does_not_vouch_for_that_par
     source.refusing = False
     follow(keywheel, keywheel.error("migrate", "store.json", "store.json"), "To copy again")
     assert read(client(), KEYS) == as_filled(kept)
+
+
+@pytest.mark.parametrize("keeps_history", [True, False])
+def test_a_target_that_was_out_of_reach_during_a_drop_keeps_its_writes_and_deletes(
+    keywheel, redis_fleet, online_move, tap, client, keeps_history
+):
+    old, heir, away, dying = redis_fleet(4)
+    source, link = tap(old), tap(away)
+    change = online_move([old], [heir, away, dying]).fill()
+    change.kill_at(source, lambda: phase() == "clean")
+    ask = client()
+    written, deleted, *_ = sorted(away.keys() & old.keys())
+    keywheel("guard", "store.json")
+    assert ask(f"SET {written.decode()} newer ; DEL {deleted.decode()}") == "OK ; 1"
+    link.cut()
+    kill(dying)
+    assert away.address in keywheel.error("guard", "store.json", "--drop", "n3")
+    assert dying.address not in addresses()
+    link.refusing = False
+    if not keeps_history:
+        shutil.rmtree("store.json.history")
+        keywheel("guard", "store.json", "--restore", "--force")
+    keywheel("migrate", "store.json", "store.json")
+    assert read(client(), KEYS) == as_filled(set(KEYS) - {deleted}) | {written: b"newer"}
 
 
 @pytest.mark.parametrize("loss", ["all but its epoch", "another's data"])

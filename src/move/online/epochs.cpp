@@ -69,7 +69,7 @@ void admit_all(Move& move, const GuardedStore& store) {
     // the phase already, whatever a second mover has left in the records.
     const auto is_new_to_phase = [&] {
       return standing != Epoch::Standing::older ||
-             StoredEpoch(move.backend.epochs[server]).number < store.first_epoch_of_phase();
+             store.has_changed_phase_since(StoredEpoch(move.backend.epochs[server]));
     };
     // A snapshot from an earlier migration has that one's marks, which would hide keys from this.
     if (latest != nullptr && state.record && state.record->move != latest->move &&

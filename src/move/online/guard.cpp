@@ -14,19 +14,6 @@ namespace keywheel {
 namespace detail {
 namespace {
 
-/// The guarded rings in the store's history, the newest first.
-std::vector<Cluster> guarded_history(RingStore& store) {
-  std::vector<Cluster> rings;
-  for (const Revision& revision : store.history(RingStore::history_depth)) {
-    try {
-      if (Cluster ring = parse_cluster(revision.text); ring.guard) rings.push_back(std::move(ring));
-    } catch (const Error&) {
-      continue;
-    }
-  }
-  return rings;
-}
-
 /// Whether the store's history shows that this fleet's guard was ended, or may be too short to.
 bool may_have_ended(RingStore& store, const std::string& fleet) {
   const std::vector<Revision> revisions = store.history(RingStore::history_depth);

@@ -1,5 +1,7 @@
 #include "move/online/guarded_store.hpp"
 
+#include <algorithm>
+
 #include <keywheel/ring_file.hpp>
 
 #include "fence/memcached/rules.hpp"
@@ -27,6 +29,18 @@ std::optional<KeptRing> kept_ring(Servers& servers, const std::string& server) {
   const std::size_t end = text.find('\n');
   if (end == std::string::npos) return std::nullopt;
   return KeptRing{text.substr(0, end), text.substr(end + 1)};
+}
+
+std::vector<Cluster> guarded_history(RingStore& store) {
+  std::vector<Cluster> rings;
+  for (const Revision& revision : store.history(RingStore::history_depth)) {
+    try {
+      if (Cluster ring = parse_cluster(revision.text); ring.guard) rings.push_back(std::move(ring));
+    } catch (const Error&) {
+      continue;
+    }
+  }
+  return rings;
 }
 
 GuardedStore::GuardedStore(RingStore& store)
@@ -69,22 +83,17 @@ const Guard& GuardedStore::guard() const {
                 {{"To see how it stands", {{Term::status, name_, Term::live}}}});
 }
 
-std::uint64_t GuardedStore::first_epoch_of_phase() const {
-  std::uint64_t first = guard().epoch;
-  if (store_ == nullptr) return first;
+bool GuardedStore::has_changed_phase_since(const StoredEpoch& epoch) const {
+  if (epoch.fingerprint != ring_.fingerprint()) return true;
+  if (store_ == nullptr) return false;
   // After a rollback an epoch may have been published twice. The later ring counts.
   std::map<std::uint64_t, Phase> phases;
-  for (const Revision& revision : store_->history(RingStore::history_depth)) {
-    try {
-      const std::optional<Guard> earlier = parse_cluster(revision.text).guard;
-      if (earlier && earlier->fleet == guard().fleet)
-        phases.try_emplace(earlier->epoch, earlier->phase);
-    } catch (const Error&) {
-      continue;
-    }
+  for (const Cluster& ring : guarded_history(*store_)) {
+    if (ring.guard->fleet == guard().fleet)
+      phases.try_emplace(ring.guard->epoch, ring.guard->phase);
   }
-  while (phases.contains(first - 1) && phases.at(first - 1) == phase()) --first;
-  return first;
+  return std::any_of(phases.lower_bound(epoch.number), phases.upper_bound(guard().epoch),
+                     [&](const auto& known) { return known.second != phase(); });
 }
 
 Epoch GuardedStore::epoch() const {

@@ -20,6 +20,9 @@ struct KeptRing {
 };
 [[nodiscard]] std::optional<KeptRing> kept_ring(Servers& servers, const std::string& server);
 
+/// The guarded rings in the store's history, the newest first.
+[[nodiscard]] std::vector<Cluster> guarded_history(RingStore& store);
+
 /// A store's ring, as read once and then as published from here. A publish fails if anyone else has
 /// made one.
 class GuardedStore {
@@ -42,8 +45,9 @@ class GuardedStore {
   [[nodiscard]] const Guard& guard() const;
   [[nodiscard]] Phase phase() const { return guard().phase; }
   [[nodiscard]] Epoch epoch() const;
-  /// The epoch in which this phase began, or the earliest of it that the store's history has.
-  [[nodiscard]] std::uint64_t first_epoch_of_phase() const;
+  /// Whether a server's older epoch is known to be from before this phase. A gap in the store's
+  /// history is no sign of that.
+  [[nodiscard]] bool has_changed_phase_since(const StoredEpoch& epoch) const;
   /// Whether it is a file that nothing was ever published to, as a pulled copy is.
   [[nodiscard]] bool is_plain_file() const;
 

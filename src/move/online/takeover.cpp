@@ -349,19 +349,8 @@ class Takeover {
         move_->record(heir) != nullptr || !std::ranges::binary_search(move_->targets, heir);
     record.has_gaps = record.has_gaps || (is_cleaning && !(has_all_sources && has_own_part));
     record.ledger_is_whole = false;
+    record.nodes = move_->node_count(heir) + move_->node_count(server_);
     move_->store_record(*move_->connect(), heir, std::move(record));
-    if (is_cleaning) outdate_snapshots();
-  }
-
-  /// Gives the records a new serial, so that no snapshot of the heir from before now has the
-  /// latest.
-  void outdate_snapshots() {
-    for (const std::string& server : usable_servers()) {
-      if (move_->record(server) == nullptr) continue;
-      Record record = *move_->record(server);
-      ++record.serial;
-      move_->store_record(*move_->connect(), server, std::move(record));
-    }
   }
 
   /// Of the keys that were moving to the failed server, and may have been written there.

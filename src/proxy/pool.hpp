@@ -46,6 +46,8 @@ class Pool {
 
   [[nodiscard]] std::size_t worker_count() const noexcept { return workers_.size(); }
   void client_left() noexcept { --clients_; }
+  /// When the last `flush_all` to memcached takes effect, in Unix seconds.
+  [[nodiscard]] std::atomic<std::int64_t>& flush_due() noexcept { return flush_due_; }
   /// Calls `then` on the worker, once its shard has any ring that a fresh read finds.
   void read_store(Worker& worker, const RingSource::AfterRead& then);
   /// The server has failed often enough for auto_eject_hosts.
@@ -86,6 +88,7 @@ class Pool {
   Poller::Timer ejection_ends_;
   std::uint64_t ejection_count_ = 0;
   std::atomic<std::size_t> clients_ = 0;
+  std::atomic<std::int64_t> flush_due_ = 0;
   std::uint64_t accepted_ = 0;
   std::uint64_t refused_ = 0;
 };

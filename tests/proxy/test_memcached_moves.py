@@ -275,6 +275,19 @@ def test_a_delayed_flush_reaches_a_server_that_joins_meanwhile(fleet_of, is_time
     with_enough_time(moves_in_time, 4)
 
 
+@pytest.mark.parametrize("later", ["flush_all", "flush_all noreply", "flush_all 0 noreply"])
+def test_a_delayed_flush_that_another_has_replaced_does_not(lab, fleet_of, later):
+    fleet = fleet_of()
+    proxy = fleet.proxy("--threads", 2)
+    first, second = lab.client(proxy), lab.client(proxy)
+    assert first("flush_all 600\r\n") == "OK\r\n"
+    assert second(f"{later}\r\n") == ("" if "noreply" in later else "OK\r\n")
+    fill(second, "new")
+    fleet.migrate("new.json")
+    assert values(first) == values(second) == {"new"}
+    assert "STAT cmd_flush 0\r\n" in lab.client(fleet.servers[1])("stats\r\n")
+
+
 def test_guard_status_and_off(lab, keywheel, store_of, ring_of, start_proxy):
     members = lab.fleet(2)
     store_of(members[:1], guarded=False, backend="memcached")

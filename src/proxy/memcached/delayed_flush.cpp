@@ -3,23 +3,27 @@
 #include <fmt/format.h>
 
 #include "proxy/log.hpp"
+#include "proxy/pool.hpp"
 
 namespace keywheel::detail::proxy {
 
-void DelayedFlush::note(std::string_view line) {
-  std::vector<std::string_view> words;
-  memcached::split_words(line.substr(0, line.find('\r')), words);
-  const auto delay = words.size() > 1 ? memcached::number_in<std::int32_t>(words[1]) : 0;
+DelayedFlush::DelayedFlush(MemcachedUpstream& upstream, Pool& pool)
+    : upstream_(upstream), due_(pool.flush_due()) {}
+
+void DelayedFlush::note(const memcached::ClientRequest& flush) {
+  const bool has_delay = flush.words.size() > (flush.access.has_noreply ? 2U : 1U);
+  const auto delay = has_delay ? memcached::number_in<std::int32_t>(flush.words[1]) : 0;
   if (delay) due_ = *delay > memcached::most_relative_expiry ? *delay : std::time(nullptr) + *delay;
 }
 
 void DelayedFlush::tell_joiners(const std::vector<ServerId>& before) {
   const std::int64_t now = std::time(nullptr);
-  if (due_ <= now) return;
+  const std::int64_t delay = due_ - now;
+  if (delay <= 0) return;
   for (const ServerId server : upstream_.machine().servers()) {
     if (std::ranges::binary_search(before, server)) continue;
     Order& order = orders_.emplace_back();
-    order.line = fmt::format("flush_all {}\r\n", memcached::expiry_argument(due_ - now, now));
+    order.line = fmt::format("flush_all {}\r\n", memcached::expiry_argument(delay, now));
     order.bytes = order.line;
     order.server = server;
     order.receiver = this;

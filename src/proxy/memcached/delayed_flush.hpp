@@ -1,8 +1,10 @@
 #pragma once
 
+#include <atomic>
 #include <list>
 
 #include "proxy/memcached/upstream.hpp"
+#include "wire/memcached/request.hpp"
 
 namespace keywheel::detail::proxy {
 
@@ -10,10 +12,10 @@ namespace keywheel::detail::proxy {
 /// otherwise keep the copies that a move gives them.
 class DelayedFlush final : Receiver {
  public:
-  explicit DelayedFlush(MemcachedUpstream& upstream) : upstream_(upstream) {}
+  DelayedFlush(MemcachedUpstream& upstream, Pool& pool);
 
-  /// `line` has gone to every server. As in memcached, it replaces any earlier one.
-  void note(std::string_view line);
+  /// It is going to every server. As in memcached, it replaces any earlier one.
+  void note(const memcached::ClientRequest& flush);
   /// `before` is what Machine::servers gave before the ring changed.
   void tell_joiners(const std::vector<ServerId>& before);
 
@@ -25,8 +27,7 @@ class DelayedFlush final : Receiver {
   void finished(Call& call, Outcome outcome, std::string_view reply) override;
 
   MemcachedUpstream& upstream_;
-  /// In Unix seconds.
-  std::int64_t due_ = 0;
+  std::atomic<std::int64_t>& due_;
   std::list<Order> orders_;
 };
 

@@ -122,7 +122,7 @@ class MemcachedSession final : public Session, Receiver {
     request.sender = reinterpret_cast<std::uintptr_t>(this);
     request.receiver = this;
     if (given.kind == Kind::flush_all) {
-      shard_.delayed_flush.note(given.text);
+      shard_.delayed_flush.note(given);
       return flush_every_server(*this, shard_.upstream, request);
     }
     if (given.keys.size() == 1) return shard_.upstream.submit(request);

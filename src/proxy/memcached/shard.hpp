@@ -9,7 +9,9 @@ namespace keywheel::detail::proxy {
 class MemcachedShard final : public Shard {
  public:
   MemcachedShard(Worker& its_worker, Pool& its_pool, PoolView first)
-      : Shard(its_worker, its_pool, std::move(first)), upstream(*this), delayed_flush(upstream) {}
+      : Shard(its_worker, its_pool, std::move(first)),
+        upstream(*this),
+        delayed_flush(upstream, its_pool) {}
 
   [[nodiscard]] std::unique_ptr<Session> welcome(Descriptor client) override;
   void update(PoolView next) override {

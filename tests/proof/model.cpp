@@ -13,10 +13,6 @@ using Kind = RedisReply::Kind;
 
 constexpr std::size_t longest_stream = 4;
 
-/// Milliseconds by which a deadline may seem off. Redis's clock is read in whole ones. memcached's
-/// ticks once a second, at another moment on each server, and every move reads it again.
-std::int64_t rounding(Type type) { return is_item(type) ? 5000 : 2; }
-
 std::int64_t count_in(const RedisReply& reply) {
   return reply.kind == Kind::string ? std::stoll(reply.text) : reply.integer;
 }
@@ -162,16 +158,23 @@ std::string OwnedKey::State::run(const Command& command) {
 }
 
 bool OwnedKey::State::explains(const Command& command, const RedisReply& reply, Interval when) {
-  if (command.verb == Verb::ttl) return explains_ttl(command.type, reply.integer, when);
+  if (command.verb == Verb::ttl) return explains_ttl(reply.integer, when);
   // An item that has moved has a new CAS id, though it has not changed.
   if (command.verb == Verb::swap && reply.integer == -1) return !items.empty();
   return run(command) == spelled(command, reply);
 }
 
-bool OwnedKey::State::explains_ttl(Type type, std::int64_t left, Interval when) const {
+bool OwnedKey::State::explains_ttl(std::int64_t left, Interval when) const {
   if (deadline == 0) return left == (items.empty() ? -2 : -1);
-  return left >= std::max<std::int64_t>(0, deadline - when.answered - rounding(type)) &&
-         left <= deadline - when.sent + rounding(type);
+  return left >= std::max<std::int64_t>(0, deadline - when.answered) &&
+         left <= deadline - when.sent;
+}
+
+// Redis's clock is read in whole milliseconds. memcached's ticks once a second, at another moment
+// on each server, so each move can shift a deadline by a second, and an older one has moved more.
+Interval OwnedKey::widened(Interval when) const {
+  const std::int64_t slack = is_item(type_) ? 5000 + (when.answered - deadline_set_) / 10 : 2;
+  return {when.sent - slack, when.answered + slack};
 }
 
 void OwnedKey::pass_time(Interval when) {
@@ -182,7 +185,7 @@ void OwnedKey::pass_time(Interval when) {
   // NOLINTNEXTLINE(modernize-loop-convert): the vector grows meanwhile.
   for (std::size_t i = 0; i < possible_.size(); ++i) {
     const std::int64_t deadline = possible_[i].deadline;
-    if (is_cached_ || (deadline != 0 && deadline <= when.answered + rounding(type_)))
+    if (is_cached_ || (deadline != 0 && deadline <= when.answered))
       allow({.landed = possible_[i].landed});
     for (std::size_t write = 0; write < unanswered_.size(); ++write) {
       if ((possible_[i].landed & (1U << write)) != 0) continue;
@@ -193,7 +196,7 @@ void OwnedKey::pass_time(Interval when) {
     }
   }
   std::erase_if(possible_, [&](const State& state) {
-    return state.deadline != 0 && state.deadline + rounding(type_) < when.sent;
+    return state.deadline != 0 && state.deadline < when.sent;
   });
 }
 
@@ -208,6 +211,8 @@ Fault OwnedKey::observe(const Command& command, const RedisReply& reply, Interva
 
   if (command.wants_id) last_seen_ = {reply.integer, reply.text, when.sent};
 
+  if (command.verb == Verb::expire) deadline_set_ = when.sent;
+  when = widened(when);
   pass_time(when);
   const bool was_absent =
       std::ranges::all_of(possible_, [](const State& state) { return state.items.empty(); });

@@ -113,11 +113,13 @@ class OwnedKey {
     [[nodiscard]] bool explains(const Command& command, const keywheel::RedisReply& reply,
                                 Interval when);
     [[nodiscard]] std::string contents(Type type) const;
-    [[nodiscard]] bool explains_ttl(Type type, std::int64_t left, Interval when) const;
+    [[nodiscard]] bool explains_ttl(std::int64_t left, Interval when) const;
     void vanish();
     bool operator==(const State&) const = default;
   };
 
+  /// By as much as the key's deadline may seem off.
+  [[nodiscard]] Interval widened(Interval when) const;
   /// Allows for expiry, eviction and unanswered writes, up to a command that ran `when`.
   void pass_time(Interval when);
 
@@ -127,6 +129,7 @@ class OwnedKey {
   std::vector<State> possible_{State{}};
   std::vector<Command> unanswered_;
   Sighting last_seen_;
+  std::int64_t deadline_set_ = now();
   bool faulty_ = false;
 };
 

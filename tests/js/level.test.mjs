@@ -57,7 +57,7 @@ for (const settings of [
     const listed = level.toJSON().nodes;
     assertEdit(level.withNodes([...listed, "new"]), "add", level, ["new"]);
     assertEdit(level.withNodes(listed.slice(1)), "remove", level, ["cache-0"]);
-    const heavier = listed.with(0, { ...listed[0], weight: 5 });
+    const heavier = [{ ...listed[0], weight: 5 }, ...listed.slice(1)];
     assertEdit(level.withNodes(heavier), "set", level, ["cache-0", "--weight", "5"]);
     assertEdit(new Ring(level, { replicas: 2 }), "set", level, ["--replicas", "2"]);
   });

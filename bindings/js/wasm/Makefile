@@ -25,10 +25,12 @@ FLAGS := -std=c++20 -DNDEBUG -ffp-contract=off -fwasm-exceptions -mbulk-memory -
   -mnontrapping-fptoint -DHWY_COMPILE_ONLY_SCALAR -DFMT_STATIC_THOUSANDS_SEPARATOR="','" \
   $(UNUSED) -Iinclude -Isrc -isystem $(OUT)/include -MMD -MP
 
-# Lookups and table building are compiled for speed, and the rest for size.
+# Lookups, table building and the inner loops of levelling are compiled for speed, and the rest for
+# size.
 SMALL := src/formats/% src/core/% src/level/% src/live/router.cpp src/live/bounded_loads.cpp \
   $(addprefix $(HERE)/,cluster.cpp fmt.cpp level.cpp)
-level = $(if $(filter-out src/core/placement.cpp,$(filter $(SMALL),$(1))),Oz,O2)
+FAST := src/core/placement.cpp src/level/allocation.cpp src/level/pieces.cpp
+level = $(if $(filter-out $(FAST),$(filter $(SMALL),$(1))),Oz,O2)
 SMALL_OBJECTS := $(filter $(addprefix $(OUT)/,$(SMALL:.cpp=.o)),$(OBJECTS))
 
 # Like code compresses better side by side, and a second round of wasm-opt finds more to remove.

@@ -7,7 +7,7 @@ import threading
 from pathlib import Path
 
 import pytest
-from advice import follow, ways
+from advice import commands, follow, ways
 from etcd import eventually, with_enough_time
 from memcached_servers import Memcached
 from redis_servers import Redis
@@ -169,6 +169,19 @@ def test_another_unfinished_move_is_refused(grow, keywheel):
         assert "unfinished move, from {} to {}".format(*grow.rings) in message
     follow(keywheel, message, "every client uses that move's new ring")
     assert grow.is_done()
+
+
+def test_a_move_whose_rings_are_lost_is_forgotten_by_a_joining_server_too(grow, keywheel):
+    grow.run()
+    ring = json.loads(grow.rings[1].read_text())
+    grow.rings[1].write_text(json.dumps({**ring, "options": {"slots": 8192}}))
+    grow.fill()
+    follow(keywheel, grow.error(), "to forget it, and list the strays")
+    [copy] = commands(grow.error(), "to forget it, and copy")
+    assert grow.originals_intact()
+    keywheel(*copy, "--delete-strays")
+    grow.run("--finish")
+    assert all(get(grow.target[key], key) == key for key in KEYS)
 
 
 def test_strays(grow):

@@ -57,6 +57,24 @@ void offer_to_complete(const Move& move, Findings& findings) {
        {Term::migrate, options.next_name, options.current_name, Term::writers_stopped}});
 }
 
+/// For another move's records. A command reaches only those on the servers of its rings.
+void offer_to_forget(const Move& move, Step step, Findings& findings) {
+  const MigrationOptions& options = move.run.options();
+  const bool has_switched = step == Step::finish;
+  const Placement& ring = has_switched ? move.change.to() : move.change.from();
+  const std::string& in_use = has_switched ? options.next_name : options.current_name;
+  const std::string condition =
+      fmt::format("If that move's rings are lost, and clients use {}", in_use);
+  if (std::ranges::any_of(move.sightings(), [&](const auto& each) {
+        return each.second.state.record && !node_at(ring, each.first).empty();
+      })) {
+    findings.last_way(condition + ": to forget it, and list the strays",
+                      {{Term::migrate, in_use, in_use, Term::writers_stopped, Term::force}});
+  } else if (step == Step::copy) {
+    findings.last_way(condition + ": to forget it, and copy", {move.command() + force_flag});
+  }
+}
+
 }  // namespace
 
 Request command_for(const Move& move, Step step) {
@@ -116,12 +134,7 @@ void check_sightings(Move& move, Step step, Findings& findings) {
   } else {
     explain_unfinished(other, findings);
   }
-  const std::string& in_use = step == Step::finish ? options.next_name : options.current_name;
-  findings.last_way(
-      fmt::format(
-          "If that move's rings are lost, and clients use {}: to forget it, and list the strays",
-          in_use),
-      {{Term::migrate, in_use, in_use, Term::writers_stopped, Term::force}});
+  offer_to_forget(move, step, findings);
 }
 
 std::optional<Listing> preflight_stopped(Move& move, bool is_dry_run, Findings& findings) {

@@ -14,6 +14,12 @@ def differences(before, after):
     }
 
 
+def doubt_targets(world, machines, ring):
+    """Once a target has failed, an old copy may be older than a write that was lost there."""
+    if world.scene.online and ring.leaving:
+        world.ledger.expendable |= {key for key in world.all_keys() if ring.owner(key) in machines}
+
+
 def follow(world, outcome, ring_before, watch):
     if not outcome.refused and outcome.has("--force", "--refill", "--delete-strays"):
         # Each of these is the operator's word that a deleted key may come back.
@@ -47,6 +53,7 @@ def _follow_online(world, outcome, before, watch):
             ledger.excuse(ledger.misplaced(world.held, ring) | ledger.outdated(world.held, ring))
     if outcome.has("--replace", "--drop", "--force"):
         _retire_written_off(world, before, ring)
+        doubt_targets(world, {*before.machines} - {*ring.machines}, before)
     if outcome.words[0] != "migrate" or outcome.has("--dry-run", "--writers-stopped"):
         return
     if outcome.ok and world.folder / outcome.rings[0] == world.folder / STORE:
@@ -96,9 +103,9 @@ def _follow_stopped(world, outcome, watch):
         return
     if outcome.ok:
         judge.check_placement(world, outcome, [old], new, watch.first, watch.meddled)
-    if step == "copy":
-        if world.copied and not is_pending:
+        if world.copied and not is_pending and (step == "copy" or current == old):
             _excuse_forgotten_move(world, outcome, old, new)
+    if step == "copy":
         world.deleting &= is_pending
         world.copied = [old, new]
     elif not (watch.changed or is_pending or (outcome.ok and current == old)):

@@ -31,6 +31,9 @@ def check_losses(world, outcome, lost, before, way):
     may_discard = outcome.has("--delete-strays")
     # A cache may lose what a mishap has put in doubt, and a killed run cannot report.
     owed = lost - world.ledger.shaken if cache or (may_drop and outcome.killed) else lost
+    if is_online_cache:
+        # Nor does it look for a late client's writes.
+        owed = owed - world.ledger.expendable - world.ledger.astray
     if outcome.killed and (cache or may_discard):
         owed = set()
     dropped = outcome.count("dropped") if may_drop else 0

@@ -40,6 +40,8 @@ class Ledger:
         self.shaken = set()
         # Keys whose newest value may stay off its owner: it was reported, or a mishap put it there.
         self.astray = set()
+        # Keys that a cache's online move may drop without a word. They must still never be stale.
+        self.expendable = set()
 
     def new_value(self):
         """No two writes have one value, so a value tells its age."""
@@ -53,6 +55,7 @@ class Ledger:
             self._deleted[key] = version
         self.shaken.discard(key)
         self.astray.discard(key)
+        self.expendable.discard(key)
 
     def survivors(self, held):
         """Each key's newest value on any server, unless a client has deleted the key since."""

@@ -3,7 +3,7 @@
 import functools
 import shutil
 
-from careless.aftermath import differences
+from careless.aftermath import differences, doubt_targets
 from careless.ledger import value_at
 from careless.rings import STORE
 
@@ -26,6 +26,7 @@ def _befalls_a_server(mishap):
                 world.note(f"! {machine} {what}")
                 world.tally[f"mishap: {mishap.__name__}"] += 1
                 _book(world, before)
+                doubt_targets(world, {machine}, world.ring())
 
     return befall
 

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 from advice import follow
 from mishaps import SMALL_MEMCACHED, crowd_out, evict_expiring
-from online_move import as_filled, read
+from online_move import as_filled, calls, read
 from stopped_move import DAY, KEYS, get, put
 
 MB = 1_000_000
@@ -84,6 +84,23 @@ def test_an_eviction_on_a_source_during_the_copy_stops_the_move(way, keywheel, t
     follow(keywheel, message, "that is mended")
     change.complete()
     assert change.is_done()
+
+
+def test_copies_are_kept_if_their_originals_are_evicted_as_a_move_is_resumed(
+    redis_fleet, online_move, keywheel, tap, client
+):
+    old, new = redis_fleet(2)
+    target = tap(new)
+    change = online_move([old], [old, new]).fill()
+    change.kill_at(target, new.keys)
+    copied = new.keys()
+    put(old, as_filled(copied), seconds=DAY)
+    scans = calls(new, "scan")
+    with target.at(lambda: calls(new, "scan") > scans, lambda: evict_expiring(old)):
+        message = change.error()
+    assert not copied & old.keys()
+    follow(keywheel, message, "that is mended")
+    assert read(client(), KEYS) == as_filled(KEYS)
 
 
 def test_moving_keys_are_read_and_deleted_while_their_target_is_full(

@@ -41,7 +41,14 @@ void delete_outdated_copies(const Move& move) {
   Flows arrived = list_keys(move, move.targets, /*measured=*/false).arrived;
   for (auto& [target, lists] : arrived)
     std::erase_if(lists, [&](const auto& flow) { return !is_whole(move, flow.first); });
-  copy_keys(move, reversed(lacking_on_other(move, arrived)), CopyMode::mirror);
+  Flows outdated = reversed(lacking_on_other(move, arrived));
+  // Asked last, as what a source has lost in this very attempt would pass for deleted too.
+  const std::unique_ptr<Servers> servers = move.connect();
+  std::erase_if(outdated, [&](const auto& held) {
+    const ServerState now = servers->state(held.first);
+    return move.has_restarted(now) || move.evicted(now) > 0;
+  });
+  copy_keys(move, outdated, CopyMode::mirror);
 }
 
 /// Going back, only these can differ from what their first owners still hold.

@@ -184,6 +184,16 @@ def test_a_move_whose_rings_are_lost_is_forgotten_by_a_joining_server_too(grow, 
     assert all(get(grow.target[key], key) == key for key in KEYS)
 
 
+def test_what_a_forgotten_move_left_on_a_server_with_no_part_is_listed(fleet, move):
+    first, second, joiner, heir = fleet(4)
+    forgotten = move([first, second], [first, second, joiner]).fill()
+    forgotten.run()
+    old, new = forgotten.rings
+    old.write_text(new.read_text())
+    new.write_text(new.read_text().replace(f'{joiner.address}"', f'{heir.address}"'))
+    assert forgotten.run("--force")["strays"] == len(forgotten.moving)
+
+
 def test_strays(grow):
     dormant = grow.moving[0]
     stray = next(key for key in KEYS if grow.target[key] is grow.old[0])

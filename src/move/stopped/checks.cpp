@@ -63,15 +63,15 @@ void offer_to_forget(const Move& move, Step step, Findings& findings) {
   const bool has_switched = step == Step::finish;
   const Placement& ring = has_switched ? move.change.to() : move.change.from();
   const std::string& in_use = has_switched ? options.next_name : options.current_name;
-  const std::string condition =
-      fmt::format("If that move's rings are lost, and clients use {}", in_use);
+  const std::string lost = "If that move's rings are lost, and clients use ";
   if (std::ranges::any_of(move.sightings(), [&](const auto& each) {
         return each.second.state.record && !node_at(ring, each.first).empty();
       })) {
-    findings.last_way(condition + ": to forget it, and list the strays",
+    findings.last_way(lost + in_use + ": to forget it, and list the strays",
                       {{Term::migrate, in_use, in_use, Term::writers_stopped, Term::force}});
-  } else if (step == Step::copy) {
-    findings.last_way(condition + ": to forget it, and copy", {move.command() + force_flag});
+  } else {
+    findings.last_way(lost + options.current_name + ": to forget it, and copy",
+                      {move.command() + force_flag});
   }
 }
 

@@ -153,6 +153,15 @@ void check_earlier_copy(Move& move) {
       "client uses the new ring.");
 }
 
+/// A move that is being forgotten may have left keys on servers that have no part in this one.
+void report_strays_elsewhere(const Move& move) {
+  std::vector<std::string> others = move.change.servers();
+  std::erase_if(others, [&](const std::string& server) {
+    return move.is_left_out(server) || std::ranges::binary_search(move.involved, server);
+  });
+  report_strays(move.run, list_keys(move, others, /*measured=*/false));
+}
+
 void copy(Move& move) {
   Findings findings;
   if (place_alike(move.change.from(), move.change.to())) {
@@ -177,6 +186,7 @@ void copy(Move& move) {
     // The sources are no longer watched from when they were listed.
     listing->owned.clear();
   } else {
+    if (move.latest() != nullptr) report_strays_elsewhere(move);
     erase_dormant_keys(move, listing->arrived);
     move.begin_attempt(move_id(move.change));
   }

@@ -48,7 +48,8 @@ def soak(trial, rude, seconds):
             trial.every_change()
             memory, descriptors = samples[-1]
             print(
-                f"{time.monotonic() - start:5.0f} s: {trial.changes} moves, {rude.count:,} rude "
+                f"{time.monotonic() - start:5.0f} s: {trial.changes} moves, "
+                f"{trial.loads.counts()['operations']:,} operations, {rude.count:,} rude "
                 f"clients, {memory:,} KB, {descriptors} descriptors",
                 flush=True,
             )

@@ -87,7 +87,8 @@ def use_guarded_client(world, names, writes, must_work=False):
                 ledger.excuse({key})
         elif key not in ledger.shaken:
             expected = ledger.latest[key].value if key in ledger.latest else None
-            if reply != (expected or "nil"):
+            may_miss = ring.is_cache and (key in ledger.expendable or ring.owner(key).full)
+            if reply != (expected or "nil") and not (may_miss and reply == "nil"):
                 wrong.add(key)
     world.note(
         f"a guarded client {'writes' if writes else 'reads'} in database {database}: "

@@ -26,7 +26,7 @@ def _befalls_a_server(mishap):
                 world.note(f"! {machine} {what}")
                 world.tally[f"mishap: {mishap.__name__}"] += 1
                 _book(world, before)
-                doubt_targets(world, {machine}, world.ring())
+                doubt_targets(world, {machine}, world.published)
 
     return befall
 

@@ -8,12 +8,13 @@ from collections import Counter
 from dataclasses import dataclass
 
 from careless import aftermath, judge
-from careless.ledger import Fault
+from careless.ledger import Fault, holders
 from careless.messages import Outcome
 
 # A mover checks a batch on its target and then deletes it from its source. Nothing can notice a
 # target that fails between the two, so this many requests to each server are not held against it.
 BLIND_REQUESTS = 3
+MAY_DELETE = re.compile(rb"^(EVAL|UNLINK|DEL|md )", re.MULTILINE)
 UNTALLIED = ("--json", "--rate", "--address", "--weight")
 
 
@@ -50,9 +51,8 @@ class Watch:
     def on_request(self, process, machine, piece):
         if self.interrupted:
             self._since[machine] += 1
-            names = {(machine, name.decode()) for name in re.findall(rb"key:\d+", piece)}
-            is_blind = self._since[machine] <= BLIND_REQUESTS
-            self._blind = self._blind | names if is_blind else self._blind - names
+            if self._since[machine] <= BLIND_REQUESTS and MAY_DELETE.search(piece):
+                self._blind |= {(machine, name.decode()) for name in re.findall(rb"key:\d+", piece)}
         elif self._interruption and self._interruption.counts(self._world, piece):
             self._seen += 1
             if self._seen == self._interruption.request and process.poll() is None:
@@ -96,9 +96,12 @@ class Watch:
         if world.foreign != self._foreign:
             keys = aftermath.differences(self._foreign, world.foreign)
             raise Fault("touched another pool", f"{len(keys)} keys, such as {min(keys)}")
-        blind = {name for _, name in self._blind}
         lost = world.ledger.lost(self.before, held)
-        unseen = {key for key in lost & self._harmed if key[1] in blind}
+        unseen = {
+            key
+            for key in lost & self._harmed
+            if any((holder, key[1]) in self._blind for holder in holders(self.before, key))
+        }
         unseen |= self._unfenced_on_targets(lost)
         world.ledger.excuse(unseen)
         self.lost |= lost - unseen

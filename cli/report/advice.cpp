@@ -23,13 +23,29 @@ std::string shell_word(const std::string& word) {
   return text + "'";
 }
 
-constexpr std::array<std::string_view, 21> spellings{
-    "migrate",    "guard",           "status",     "set",       "--writers-stopped",
-    "--finish",   "--abandon",       "--restart",  "--revert",  "--force",
-    "--refill",   "--delete-strays", "--failover", "--replace", "--drop",
-    "--restore",  "--off",           "--live",     "--address", "--data",
-    "--databases"};
-static_assert(spellings.size() == static_cast<std::size_t>(Term::databases) + 1);
+constexpr std::array<std::string_view, 22> spellings{"migrate",
+                                                     "guard",
+                                                     "status",
+                                                     "set",
+                                                     "--writers-stopped",
+                                                     "--finish",
+                                                     "--abandon",
+                                                     "--restart",
+                                                     "--revert",
+                                                     "--force",
+                                                     "--refill",
+                                                     "--delete-strays",
+                                                     "--failover",
+                                                     "--replace",
+                                                     "--drop",
+                                                     "--restore",
+                                                     "--off",
+                                                     "--live",
+                                                     "--address",
+                                                     "--data",
+                                                     "--databases",
+                                                     "pull"};
+static_assert(spellings.size() == static_cast<std::size_t>(Term::pull) + 1);
 
 }  // namespace
 

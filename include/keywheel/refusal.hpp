@@ -32,6 +32,7 @@ enum class Term : std::uint8_t {
   address,
   data,
   databases,
+  pull,
 };
 
 /// A job, the rings or the store that it is for, and its options, each followed by any value. The

@@ -5,7 +5,27 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include <keywheel/store.hpp>
+
 namespace keywheel::detail {
+namespace {
+
+/// A store's earlier version cannot be changed, so a way that would change one works on a copy.
+WayOn with_editable_ring(WayOn way) {
+  const Request::value_type set = Term::set;
+  if (way.requests.front().front() != set) return way;
+  const Request::value_type ring = way.requests.front().at(1);
+  const std::uint64_t version = RingReference::parse(std::get<std::string>(ring)).version;
+  if (version == 0) return way;
+  const Request::value_type copy = fmt::format("version-{}.json", version);
+  for (Request& request : way.requests) std::ranges::replace(request, ring, copy);
+  way.requests.insert(way.requests.begin(), {Term::pull, ring, copy});
+  way.condition += "; use a copy of that version from now on";
+  return way;
+}
+
+}  // namespace
+
 Request operator+(Request words, const Request& more) {
   words.insert(words.end(), more.begin(), more.end());
   return words;
@@ -31,7 +51,7 @@ void Findings::add(const Error& error) {
 
 void Findings::add_way(std::vector<WayOn>& ways, const std::string& condition,
                        const std::vector<Request>& commands) {
-  const WayOn way{condition, commands};
+  const WayOn way = with_editable_ring({condition, commands});
   const std::lock_guard lock(mutex_);
   if (std::ranges::count(ways, way) == 0) ways.push_back(way);
 }

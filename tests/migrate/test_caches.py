@@ -92,6 +92,17 @@ def test_a_full_fleet_moves_and_keeps_no_stale_value(keywheel, small_fleet, move
     assert len(after) > min(old, new) * min(map(len, before[:old])) / 2
 
 
+def test_an_earlier_version_of_a_store_is_made_a_cache_in_a_copy(keywheel, small_fleet, move):
+    two = small_fleet(2)
+    change = move(two, two[:1])
+    overfill(change)
+    keywheel("publish", "new.json", "store.json")
+    message = keywheel.error("migrate", "old.json", "store.json@1", "--writers-stopped")
+    follow(keywheel, message, "If it is a cache")
+    keywheel("migrate", "old.json", "version-1.json", "--writers-stopped", "--finish")
+    assert not two[1].keys()
+
+
 def test_a_full_fleet_that_is_not_a_cache_is_told_of_the_setting(keywheel, small_fleet, move):
     two = small_fleet(2)
     change = move(two, two[:1])

@@ -84,13 +84,14 @@ bool check_unguarded(const GuardedStore& store, Backend& backend, const Sighting
     } else if (is_guarded(sighting.state)) {
       findings.add(server, "it is guarded, and this ring is not");
       const std::optional<KeptRing> kept = kept_ring(*backend.connect(), server);
-      const bool is_its_store = !kept || kept->store == anywhere(store.name());
-      is_its_store
-          ? findings.way("If the store was rolled back",
-                         {{Term::guard, store.name(), Term::restore}})
-          : findings.way("To see how that fleet stands", {{Term::status, kept->store, Term::live}});
-      if (is_its_store)
-        findings.way("If its guard was being ended", {{Term::guard, store.name(), Term::off}});
+      const Request restore{Term::guard, store.name(), Term::restore};
+      if (!kept || kept->store == anywhere(store.name())) {
+        findings.way("If the store was rolled back", {restore});
+        findings.way("If its guard was ended", {{Term::guard, store.name(), Term::off}});
+      } else {
+        findings.way("To see how that fleet stands", {{Term::status, kept->store, Term::live}});
+        findings.last_way("If that fleet's store has been moved here", {restore + force_flag});
+      }
       clients_work = false;
     } else {
       clients_work = check_memory(store, server, sighting.state, findings) && clients_work;

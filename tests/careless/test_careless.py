@@ -7,7 +7,7 @@ from careless.ledger import Fault
 from careless.running import run
 
 
-@pytest.mark.parametrize("seed", [*range(12), 501, 565, 819, 893, 935, 3027])
+@pytest.mark.parametrize("seed", [*range(12), 501, 565, 819, 893, 935, 3027, 5672])
 def test_nothing_is_lost_and_the_messages_lead_to_health(keywheel_bin, seed):
     fault, log, _ = sequence.play(keywheel_bin, seed)
     assert fault is None, log

@@ -31,7 +31,7 @@ def test_a_server_that_is_down_leaves_the_others_guarded(
     follow(
         keywheel,
         keywheel.json("status", "store.json", "--live", status=1)["live"]["advice"],
-        "If its guard was being ended",
+        "If its guard was ended",
     )
     assert not second("EXISTS", EPOCH)
     keywheel("status", "store.json", "--live")

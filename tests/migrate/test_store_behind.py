@@ -92,3 +92,51 @@ def test_a_server_from_a_history_that_was_undone_can_join_anew(keywheel, guarded
     message = keywheel.error("migrate", "store.json", "new.json")
     follow(keywheel, message, "join anew")
     assert "Clients can use every server" in keywheel("status", "store.json", "--live")
+
+
+def test_a_joining_server_that_is_ahead_is_asked_for_its_ring(
+    keywheel, redis_fleet, online_move, client
+):
+    first, second = redis_fleet(2)
+    change = online_move([first], [first, second]).fill()
+    earlier, epoch = Path("store.json").read_bytes(), first("GET", EPOCH)
+    change.run()
+    Path("store.json").write_bytes(earlier)
+    first("SET", EPOCH, epoch)
+    follow(keywheel, keywheel.error(*change.words), "the ring that the servers are on")
+    assert read(client(), KEYS) == as_filled(KEYS)
+
+
+@pytest.mark.parametrize("moves_on", [False, True], ids=["guarded move", "stopped move"])
+def test_an_epoch_from_before_the_guard_was_ended_does_not_bring_its_ring_back(
+    keywheel, redis_fleet, online_move, moves_on
+):
+    first, second = redis_fleet(2)
+    change = online_move([first], [first, second]).fill()
+    snapshot = {key: first("GET", key) for key in first("KEYS", "*keywheel*")}
+    assert EPOCH.encode() in snapshot
+    if not moves_on:
+        change.run()
+    keywheel("guard", "store.json", "--off")
+    if moves_on:
+        keywheel("migrate", "old.json", "new.json", "--writers-stopped")
+        keywheel("publish", "new.json", "store.json")
+        keywheel("migrate", "old.json", "new.json", "--writers-stopped", "--finish")
+    for key, value in snapshot.items():
+        first("SET", key, value)
+    ring = Path("store.json").read_bytes()
+
+    message = keywheel.error("guard", "store.json", "--restore")
+    follow(keywheel, message, "To keep the store's ring")
+    assert Path("store.json").read_bytes() == ring
+    assert "Clients can use every server" in keywheel("status", "store.json", "--live")
+    assert second.keys() == set(change.moving)
+
+
+def test_status_lets_a_ring_with_no_guard_become_the_store(keywheel, redis_fleet, online_move):
+    two = redis_fleet(2)
+    online_move(two[:1], two).fill().run()
+    keywheel("publish", "old.json", "moved.json")
+    advice = keywheel.json("status", "moved.json", "--live", status=1)["live"]["advice"]
+    follow(keywheel, advice, "has been moved here")
+    assert keywheel("pull", "moved.json") == keywheel("pull", "store.json")

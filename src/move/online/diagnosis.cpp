@@ -72,8 +72,10 @@ void check_store(const GuardedStore& store, Backend& backend, const Sightings& s
     } else {
       continue;
     }
-    return findings.way("To give the store the ring that the servers are on",
-                        {{Term::guard, store.name(), Term::restore}});
+    Request restore{Term::guard, store.name(), Term::restore};
+    // Unless it is told of others, that asks only the ring's own servers.
+    if (member_name(store, server).empty()) restore = restore + Request{Term::address, server};
+    return findings.way("To give the store the ring that the servers are on", {restore});
   }
 }
 

@@ -1,5 +1,6 @@
 // Putting a fleet under guard, ending that, and mending its store.
 
+#include <algorithm>
 #include <random>
 
 #include <fmt/format.h>
@@ -18,20 +19,17 @@ namespace {
 bool may_have_ended(RingStore& store, const std::string& fleet) {
   const std::vector<Revision> revisions = store.history(RingStore::history_depth);
   std::optional<Cluster> later;
-  bool knows_it = false;
   for (const Revision& revision : revisions) {
     try {
       Cluster ring = parse_cluster(revision.text);
-      if (ring.guard && ring.guard->fleet == fleet) {
-        knows_it = true;
-        if (later && !later->guard && place_alike(Placement(ring), Placement(*later))) return true;
-      }
+      if (ring.guard && ring.guard->fleet == fleet)
+        return later && !later->guard && place_alike(Placement(ring), Placement(*later));
       later = std::move(ring);
     } catch (const Error&) {
       continue;
     }
   }
-  return !knows_it && revisions.size() >= RingStore::history_depth;
+  return revisions.size() >= RingStore::history_depth;
 }
 
 /// Whether the server left a guard of this store that was never ended, so that the store has gone
@@ -178,6 +176,27 @@ std::optional<Cluster> ring_of(const StoredEpoch& wanted, const Move& move,
   return best != nullptr ? std::optional(*best) : std::nullopt;
 }
 
+/// A snapshot from before the guard was ended gives one server its epoch back. The store is then
+/// right, and that epoch's ring would leave the other servers' keys where no client looks.
+void check_guard_lives(RingStore& source, const GuardedStore& store, const Move& move,
+                       const Cluster& ring, Findings& findings) {
+  const auto has_no_epoch = [](const auto& each) {
+    return !each.second.error && each.second.state.epoch.empty();
+  };
+  if (store.is_guarded() || place_alike(Placement(ring), store.ring()) ||
+      std::ranges::none_of(move.sightings(), has_no_epoch) ||
+      !may_have_ended(source, ring.guard->fleet))
+    return;
+  findings.add(store.name(),
+               fmt::format("its guard was ended, so a server that has epoch {} seems to have gone "
+                           "back to a snapshot, and the ring of that epoch is out of date",
+                           ring.guard->epoch));
+  findings.way("To keep the store's ring, and take that epoch off the server",
+               {{Term::guard, store.name(), Term::off, Term::force}});
+  findings.last_way("If the keys are where the ring of that epoch has them",
+                    {{Term::guard, store.name(), Term::restore, Term::force}});
+}
+
 void restore(Run& run, RingStore& source, GuardedStore& store, const std::optional<Cluster>& copy,
              const std::string& address) {
   std::vector<Cluster> known = guarded_history(source);
@@ -215,6 +234,8 @@ void restore(Run& run, RingStore& source, GuardedStore& store, const std::option
           {{Term::guard, store.name(), Term::off, Term::force}});
       findings.raise();
     }
+    if (!run.options().force) check_guard_lives(source, store, *move, *ring, findings);
+    findings.refuse();
     store.publish(*ring);
     run.note(fmt::format("The store was given the ring of epoch {}, in phase {}.",
                          ring->guard->epoch, to_string(ring->guard->phase)));

@@ -51,6 +51,8 @@ def _follow_online(world, outcome, before, watch):
         world.store_backups.clear()
         if outcome.has("--force"):
             ledger.excuse(ledger.misplaced(world.held, ring) | ledger.outdated(world.held, ring))
+    if outcome.has("--restore") and world.may_have_forked and ring != before:
+        _excuse_leftovers(world, ring)
     if outcome.has("--replace", "--drop", "--force"):
         _retire_written_off(world, before, ring)
         doubt_targets(world, {*before.machines} - {*ring.machines}, before)
@@ -107,6 +109,8 @@ def _follow_stopped(world, outcome, watch):
             _excuse_forgotten_move(world, outcome, old, new)
     if step == "copy":
         world.deleting &= is_pending
+        if not is_pending and not watch.interrupted:
+            world.harmed.clear()
         world.copied = [old, new]
     elif not (watch.changed or is_pending or (outcome.ok and current == old)):
         return

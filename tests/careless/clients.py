@@ -29,6 +29,9 @@ def write_late(world):
     written = _write_plainly(world, world.previous, keys, deletes=0.3 * is_watched, who="late ")
     if not is_watched:
         ledger.excuse(written)
+    # What is gone from a source that has lost data is taken to be lost, and not deleted.
+    deleted = written & ledger.deletes()
+    ledger.shaken |= {key for key in deleted if world.previous.owner(key) in world.harmed}
 
 
 def _write_plainly(world, ring, keys, deletes, who=""):

@@ -16,7 +16,7 @@ MOST_COMMANDS = 40
 
 def _subject(world, words):
     """The server of the node that a `guard` or `set` command is about."""
-    if words[0] == "set":
+    if words[0] == "set" and "--address" in words:
         return world.ring(words[1]).all_nodes.get(words[2])
     for flag in ("--failover", "--replace", "--drop"):
         if flag in words:
@@ -47,6 +47,9 @@ def run_printed(world, words, way):
 
 def is_possible(world, way):
     for words in way.commands:
+        # This operator keeps no copies of the store.
+        if "RING" in words:
+            return False
         machine = _subject(world, words)
         if "--failover" in words and not (machine and machine.heir):
             return False

@@ -25,6 +25,7 @@ def _befalls_a_server(mishap):
             if what := mishap(world, machine):
                 world.note(f"! {machine} {what}")
                 world.tally[f"mishap: {mishap.__name__}"] += 1
+                world.harmed.add(machine)
                 _book(world, before)
                 doubt_targets(world, {machine}, world.published)
 
@@ -63,6 +64,7 @@ def _excuse_unseen_rollback(world):
     epochs = [world.epochs.get(machine) for machine in ring.machines]
     if not any(text and int(text.split()[1]) > epoch for text in epochs):
         world.ledger.excuse(set(world.all_keys()))
+        world.may_have_forked = True
 
 
 def _restart(machine, snapshot):

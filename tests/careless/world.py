@@ -44,6 +44,10 @@ class World:
         self.copied = None
         # Whether its --finish may have begun to delete.
         self.deleting = False
+        # The servers that have had a mishap since that copy began.
+        self.harmed = set()
+        # Whether the store was rolled back with no server to show it, so that it may have forked.
+        self.may_have_forked = False
         # The store as keywheel last wrote it, whatever has been put in its place since.
         self.published = self.rolled_back_to = None
         self.snapshots, self.replicas, self.store_backups = {}, {}, []

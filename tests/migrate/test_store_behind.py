@@ -1,10 +1,12 @@
 """A copy that is taken for the store, and a store that has gone back in time."""
 
+import json
 import shutil
 from pathlib import Path
 
 import pytest
 from advice import follow
+from mishaps import kill
 from online_move import EPOCH, as_filled, phase, read
 from stopped_move import KEYS
 
@@ -107,30 +109,69 @@ def test_a_joining_server_that_is_ahead_is_asked_for_its_ring(
     assert read(client(), KEYS) == as_filled(KEYS)
 
 
-@pytest.mark.parametrize("moves_on", [False, True], ids=["guarded move", "stopped move"])
+@pytest.mark.parametrize("case", ["guarded move", "stopped move", "no move", "others down"])
 def test_an_epoch_from_before_the_guard_was_ended_does_not_bring_its_ring_back(
-    keywheel, redis_fleet, online_move, moves_on
+    keywheel, redis_fleet, online_move, case
 ):
     first, second = redis_fleet(2)
-    change = online_move([first], [first, second]).fill()
+    old = [first, second] if case == "no move" else [first]
+    change = online_move(old, [first, second]).fill()
     snapshot = {key: first("GET", key) for key in first("KEYS", "*keywheel*")}
     assert EPOCH.encode() in snapshot
-    if not moves_on:
+    if case in ("guarded move", "others down"):
         change.run()
     keywheel("guard", "store.json", "--off")
-    if moves_on:
+    if case == "stopped move":
         keywheel("migrate", "old.json", "new.json", "--writers-stopped")
         keywheel("publish", "new.json", "store.json")
         keywheel("migrate", "old.json", "new.json", "--writers-stopped", "--finish")
     for key, value in snapshot.items():
         first("SET", key, value)
-    ring = Path("store.json").read_bytes()
+    ring, held = Path("store.json").read_bytes(), second.keys()
+    if case == "others down":
+        kill(second)
 
     message = keywheel.error("guard", "store.json", "--restore")
     follow(keywheel, message, "To keep the store's ring")
     assert Path("store.json").read_bytes() == ring
-    assert "Clients can use every server" in keywheel("status", "store.json", "--live")
-    assert second.keys() == set(change.moving)
+    assert first("GET", EPOCH) is None
+    if case != "others down":
+        assert "Clients can use every server" in keywheel("status", "store.json", "--live")
+        assert held
+        assert second.keys() == held
+
+
+def test_a_long_history_from_before_the_guard_is_no_sign_that_it_was_ended(
+    keywheel, redis_fleet, ring_of
+):
+    stays, leaves, joins = redis_fleet(3)
+    ring_of("old.json", [stays, leaves])
+    ring_of("new.json", [stays, joins])
+    keywheel("publish", "old.json", "store.json")
+    node = json.loads(Path("old.json").read_text())["nodes"][0]["name"]
+    for zone in range(101):
+        keywheel("set", "store.json", node, "--zone", f"z{zone}")
+    earlier = Path("store.json").read_bytes()
+    shutil.copytree("store.json.history", "earlier.history")
+    keywheel("guard", "store.json")
+    keywheel("migrate", "store.json", "new.json")
+    latest = keywheel("pull", "store.json")
+    leaves("FLUSHALL")
+    Path("store.json").write_bytes(earlier)
+    shutil.rmtree("store.json.history")
+    Path("earlier.history").rename("store.json.history")
+    keywheel("guard", "store.json", "--restore")
+    assert keywheel("pull", "store.json") == latest
+
+
+def test_a_restore_that_meets_a_dead_server_says_that_it_changed_the_store(
+    keywheel, redis_fleet, online_move
+):
+    two = redis_fleet(2)
+    online_move(two[:1], two).fill().run()
+    shutil.copy("old.json", "store.json")
+    kill(two[1])
+    assert "it now has the ring of epoch 4" in keywheel.error("guard", "store.json", "--restore")
 
 
 def test_status_lets_a_ring_with_no_guard_become_the_store(keywheel, redis_fleet, online_move):

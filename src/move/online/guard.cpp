@@ -15,8 +15,9 @@ namespace keywheel {
 namespace detail {
 namespace {
 
-/// Whether the store's history shows that this fleet's guard was ended, or may be too short to.
-bool may_have_ended(RingStore& store, const std::string& fleet) {
+/// Whether the store's history shows that this fleet's guard was ended. Empty if it does not reach
+/// back far enough to tell.
+std::optional<bool> was_ended(RingStore& store, const std::string& fleet) {
   const std::vector<Revision> revisions = store.history(RingStore::history_depth);
   std::optional<Cluster> later;
   for (const Revision& revision : revisions) {
@@ -29,7 +30,7 @@ bool may_have_ended(RingStore& store, const std::string& fleet) {
       continue;
     }
   }
-  return revisions.size() >= RingStore::history_depth;
+  return revisions.size() < RingStore::history_depth ? std::optional(false) : std::nullopt;
 }
 
 /// Whether the server left a guard of this store that was never ended, so that the store has gone
@@ -39,7 +40,7 @@ bool has_left_this_store(RingStore& source, const Move& move, const std::string&
   if (state.epoch.empty() || is_guarded(state)) return false;
   const std::optional<KeptRing> kept = kept_ring(*move.connect(), server);
   return kept && kept->store == anywhere(source.location()) &&
-         !may_have_ended(source, StoredEpoch(state.epoch).fleet);
+         !was_ended(source, StoredEpoch(state.epoch).fleet).value_or(true);
 }
 
 /// For a ring with no guard: refuses servers that have one, unless it is this ring's own, which was
@@ -180,20 +181,17 @@ std::optional<Cluster> ring_of(const StoredEpoch& wanted, const Move& move,
 /// right, and that epoch's ring would leave the other servers' keys where no client looks.
 void check_guard_lives(RingStore& source, const GuardedStore& store, const Move& move,
                        const Cluster& ring, Findings& findings) {
-  const auto has_no_epoch = [](const auto& each) {
-    return !each.second.error && each.second.state.epoch.empty();
-  };
-  if (store.is_guarded() || place_alike(Placement(ring), store.ring()) ||
-      std::ranges::none_of(move.sightings(), has_no_epoch) ||
-      !may_have_ended(source, ring.guard->fleet))
+  const auto has_an_epoch = [](const auto& each) { return !each.second.state.epoch.empty(); };
+  if (store.is_guarded() || std::ranges::all_of(move.sightings(), has_an_epoch) ||
+      !was_ended(source, ring.guard->fleet).value_or(false))
     return;
   findings.add(store.name(),
-               fmt::format("its guard was ended, so a server that has epoch {} seems to have gone "
-                           "back to a snapshot, and the ring of that epoch is out of date",
+               fmt::format("its history shows the guard being ended, so a server that has epoch {} "
+                           "seems to have missed that, or gone back to a snapshot",
                            ring.guard->epoch));
   findings.way("To keep the store's ring, and take that epoch off the server",
                {{Term::guard, store.name(), Term::off, Term::force}});
-  findings.last_way("If the keys are where the ring of that epoch has them",
+  findings.last_way("If the store was rolled back all the same",
                     {{Term::guard, store.name(), Term::restore, Term::force}});
 }
 
@@ -218,6 +216,14 @@ void restore(Run& run, RingStore& source, GuardedStore& store, const std::option
     check_copy(store, move->backend, asked(), findings);
   findings.refuse();
   if (copy) known.push_back(*copy);
+  const Cluster found = store.ring().cluster();
+  // Notes are not shown with a refusal.
+  const auto refuse = [&] {
+    if (!findings.empty() && store.ring().cluster() != found)
+      findings.add(store.name(),
+                   fmt::format("it now has the ring of epoch {}", store.guard().epoch));
+    findings.refuse();
+  };
   // Servers that have left know only the rings up to their leaving, so it may take several steps.
   while (const std::optional<StoredEpoch> ahead = epoch_ahead(store, asked())) {
     const std::optional<Cluster> ring = ring_of(*ahead, *move, asked(), known);
@@ -232,10 +238,10 @@ void restore(Run& run, RingStore& source, GuardedStore& store, const std::option
           "Otherwise, with the clients stopped, end the guard; then publish the ring that the keys "
           "are on, and guard it again",
           {{Term::guard, store.name(), Term::off, Term::force}});
-      findings.raise();
+      return refuse();
     }
     if (!run.options().force) check_guard_lives(source, store, *move, *ring, findings);
-    findings.refuse();
+    refuse();
     store.publish(*ring);
     run.note(fmt::format("The store was given the ring of epoch {}, in phase {}.",
                          ring->guard->epoch, to_string(ring->guard->phase)));
@@ -245,10 +251,10 @@ void restore(Run& run, RingStore& source, GuardedStore& store, const std::option
   // This makes a file a store, and tells the servers where that now is.
   if (run.options().force) store.publish(*move, store.ring().cluster(), store.guard());
   check_store(store, move->backend, move->sightings(), findings);
-  findings.refuse();
+  refuse();
   for (const auto& [server, sighting] : move->sightings())
     check_member(store, server, sighting, findings);
-  findings.refuse();
+  refuse();
 }
 
 void unguard(Run& run, RingStore& source, GuardedStore& store) {

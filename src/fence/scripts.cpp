@@ -15,7 +15,9 @@ local pcall, passed_over = redis.pcall, {}
 for i = 5, #ARGV, 3 do
   local key, expiry, result = ARGV[i], ARGV[i + 1], 0
   if is_closed or any_marked and redis.call('SISMEMBER', marks, key) == 1 then
-    result = {err = ''}
+    local is_lost = is_closed and mode == 'add' and expiry ~= 'keep'
+      and redis.call('EXISTS', key) == 0
+    result = {err = is_lost and 'it has lost its marks, so it takes no more copies' or ''}
   elseif expiry == 'gone' then
     result = pcall('UNLINK', key)
   elseif expiry == 'keep' then

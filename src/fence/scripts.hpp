@@ -12,7 +12,8 @@ namespace keywheel::detail {
 /// and payload. Expiry is a time in milliseconds, 0 for none, 'gone' to delete the key, or 'keep'
 /// to leave it as it is. A time after '?' is that of a value which may be older than a copy that
 /// the mover has made, and does not replace one. It returns a pair for each key that was marked or
-/// failed: its position, from 0, and the error, which is empty for a mark.
+/// failed: its position, from 0, and the error, which is empty for a mark. With 'add', it is an
+/// error that a cache which has lost its marks lacks the key.
 extern const std::string_view import_body;
 
 /// Each first raises the server's epoch, or stops if it cannot. All but `import` run on a server

@@ -133,6 +133,17 @@ def test_proxies_heal_with_no_mover(keywheel, redis_fleet, cache, start_proxy, w
         assert values(client) <= {b"last", None}
 
 
+def test_what_a_target_without_marks_does_not_take_is_reported(keywheel, redis_fleet, cache):
+    fleet = redis_fleet(3)
+    client = cache(fleet).connect()
+    fill(client, "old")
+    stop_in_move(keywheel)
+    fleet[2]("DEL", *MARKS)
+    summary = keywheel.json("migrate", "store.json", "new.json")
+    assert summary["dropped"] == client("MGET", *KEYS).count(None) > 0
+    assert "lost its marks" in summary["dropped_examples"][0]["cause"]
+
+
 @pytest.mark.parametrize("ending", ["new.json", "--revert"])
 def test_with_room_to_spare_nothing_is_missed(keywheel, redis_fleet, cache, ending):
     proxy = cache(redis_fleet(3, "--maxmemory", "100mb", "--maxmemory-policy", "allkeys-lru"))

@@ -14,6 +14,7 @@ from etcd import eventually, with_enough_time
 from memcached_move import KEYS, Contest, fill, fleet_of, read, values
 from online_move import stop_in_move
 from servers import HOST
+from test_back_pressure import MB, memory
 from test_memcached_differential import ODD_LINES, ODD_STORES, OVERFLOWS, TOO_LARGE, masked
 from test_memcached_pools import LOGIN, lab, store
 from test_moves_under_proxies import repeating
@@ -342,3 +343,20 @@ def test_a_move_with_logins_over_tls(fleet_of, lab, servers, monkeypatch):
     fleet.migrate()
     assert read(client) == ["6"] + ["5"] * (len(KEYS) - 1)
     fleet.check_placement("new.json")
+
+
+@pytest.mark.unsanitized
+def test_a_proxy_does_not_keep_the_large_values_that_it_moved(fleet_of, lab):
+    fleet = fleet_of(lab.fleet(2, "-m", "400"))
+    proxy = fleet.proxy()
+    clients = [lab.client(proxy) for _ in range(10)]
+    value = "x" * (MB // 2)
+    fill(clients[0], value)
+    fleet.enter("move")
+    for i, client in enumerate(clients):
+        adds = "".join(f"add {key} 0 0 1\r\ny\r\n" for key in KEYS[i :: len(clients)])
+        client.socket.sendall(f"{adds}mn\r\n".encode())
+    assert "".join(client.read() for client in clients) == "NOT_STORED\r\n" * len(KEYS)
+    assert memory(proxy) > 25 * MB
+    eventually(lambda: memory(proxy, "RssAnon") < 25 * MB)
+    assert all(read(clients[0], [key]) == [value] for key in KEYS)

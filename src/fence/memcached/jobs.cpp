@@ -42,7 +42,8 @@ Command* Machine::retire(Job& job) {
   constexpr std::size_t most_kept_bytes = 4096;
   if (job.step == Job::Step::fetch || job.step == Job::Step::fill)
     discard(job.target, job.key, job.cas);
-  if (job.text.capacity() > most_kept_bytes) job.text = std::string();
+  job.text.clear();
+  if (job.text.capacity() > most_kept_bytes) job.text.shrink_to_fit();
   job.ring = nullptr;
   spare_jobs_.push_back(&job);
   return job.client;
